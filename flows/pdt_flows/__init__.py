@@ -1,0 +1,1 @@
+"""The config, the cluster, the flows and the command line."""

@@ -1,0 +1,1 @@
+"""Better decisions from approximate Bayesian predictions."""

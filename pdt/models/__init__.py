@@ -1,0 +1,1 @@
+"""Models: anything that can be fitted to rows and then sample their outcomes."""

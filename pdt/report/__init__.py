@@ -1,0 +1,1 @@
+"""The report: whether the correction helped, as text, JSON and HTML."""

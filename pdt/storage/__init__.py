@@ -1,0 +1,1 @@
+"""What is read and written: tables, draw files, saved makers and published datasets."""
