@@ -1,0 +1,170 @@
+import datetime
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from pyarrow import feather, parquet
+
+from pdt.errors import InputError
+from pdt.storage.tables import flags, numbers, read_table, times
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, name="rows.csv", **options):
+        (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
+        return read_table(tmp_path / name, **options)
+
+    return read
+
+
+def column(*values):
+    return pd.DataFrame({"c": values})
+
+
+def test_text_columns_stay_as_typed_and_others_become_numbers(read):
+    rows = read("id,county,x,n\n007,NA,NA,1\n7,b, 2.5,2\n", text_columns=["id", "county"])
+
+    assert rows["id"].tolist() == ["007", "7"]
+    assert rows["county"].tolist() == ["NA", "b"]
+    np.testing.assert_array_equal(rows["x"], [np.nan, 2.5])
+    assert rows["n"].dtype == np.int64
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a;b\n1,5;2\n+3;4\n",
+        "a\tb\n1.5\t2\n3e0\t4",
+        '\ufeff A ,B\r\n"1,5",2\r\n,\r\n3,4\r\n , \r\n\r\n',
+    ],
+)
+def test_spreadsheet_dialects_give_the_same_table(read, text):
+    assert read(text, columns=["a", "b"]).to_dict("list") == {"a": [1.5, 3], "b": [2, 4]}
+
+
+def test_a_comma_that_could_mark_thousands_is_not_guessed(read):
+    rows = read("a;b\n1,234;1,234\n12;0,5\n")
+
+    assert rows["b"].tolist() == [1.234, 0.5]
+    with pytest.raises(InputError, match=r"'a'.*'1,234'.*thousands"):
+        numbers(rows, "a")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b,c\n1,2,3\n4,5,6\n7,8",
+        "a,b\n1,2\n3,4,5\n6,7\n",
+        "a,b\n1,2,3\n4,5,6\n",
+        "a,b,c\n1,2\n4,5\n",
+        'a,b\n1,2\n3,"4\n6,7\n',
+        'a,b\n1,"x"\n3,"4',
+        "a,b\n" + "1,2\n" * 50_000 + "3",
+        "a,b\né,1\n".encode("latin1"),
+        "",
+    ],
+    ids=lambda text: repr(text[:24]),
+)
+def test_a_malformed_csv_is_refused(read, text):
+    with pytest.raises(InputError, match=r"rows\.csv"):
+        read(text)
+
+
+def test_a_cut_line_is_named(read):
+    with pytest.raises(InputError, match="Line: 4"):
+        read("a,b,c\n1,2,3\n4,5,6\n7,8")
+
+
+def test_no_line_is_taken_for_a_comment_and_late_quotes_count(read):
+    rows = read("a,b\n#1,2\n" + "'x,2\n" * 50_000 + '"y,""z""",3\n')
+
+    assert len(rows) == 50_002
+    assert rows["a"].iloc[[0, 1, -1]].tolist() == ["#1", "'x", 'y,"z"']
+
+
+def test_a_path_is_never_a_pattern(read):
+    read("a,b\n9,9\n", name="it's 1x.csv")
+
+    assert read("a,b\n1,2\n", name="it's [1]*.csv")["a"].tolist() == [1]
+
+
+def test_a_missing_column_is_named_beside_those_that_exist(read):
+    with pytest.raises(InputError, match=r"rows\.csv has no column 'y'; its columns are a, b"):
+        read("a,b\n1,2\n", columns=["a", "y"])
+
+
+@pytest.mark.parametrize("name", ["rows.parquet", "rows.arrow", "rows.xlsx"])
+def test_a_file_that_is_not_what_its_name_says_is_refused(read, name):
+    with pytest.raises(InputError, match=name):
+        read("a,b\n1,2\n", name=name)
+
+
+@pytest.mark.parametrize(
+    ("name", "write"), [("t.parquet", parquet.write_table), ("t.arrow", feather.write_feather)]
+)
+def test_typed_columns_can_be_written_back_unchanged(tmp_path, name, write):
+    table = pa.table(
+        {
+            "id": pa.array([2**60 + 1, None]),
+            "small": pa.array([1, 2], pa.int16()),
+            "day": pa.array([datetime.date(2024, 1, 2), None]),
+            "flag": pa.array([True, None]),
+        }
+    )
+    write(table, tmp_path / name)
+
+    rows = read_table(tmp_path / name)
+
+    assert pa.Table.from_pandas(rows).equals(table)
+    assert flags(rows, "flag").tolist() == [True, False]
+    np.testing.assert_array_equal(numbers(rows, "flag"), [1, np.nan])
+    np.testing.assert_array_equal(times(rows, "day"), np.array(["2024-01-02", "NaT"], "M8[D]"))
+
+
+def test_numbers_name_the_first_text():
+    with pytest.raises(InputError, match="'c' must hold numbers, but holds 'Low'"):
+        numbers(column("1,5", "NA", "Low", "high"), "c")
+
+
+def test_flags_take_the_usual_spellings():
+    assert flags(column("TRUE", "no", " 1", None, "0"), "c").tolist() == [1, 0, 1, 0, 0]
+    assert flags(column(1.0, 0.0, np.nan), "c").tolist() == [1, 0, 0]
+    with pytest.raises(InputError, match="'2'"):
+        flags(column(1, 2), "c")
+
+
+@pytest.mark.parametrize(
+    "spelled",
+    [
+        ("2024-02-01", "2024-02-13"),
+        ("2024/02/01", "2024/2/13"),
+        ("01.02.2024", "13.02.2024"),
+        ("2/1/24", "2/13/24"),
+        ("1 Feb 2024", "February 13, 2024"),
+        ("2024-02-01T01:00+01:00", "2024-02-13 00:00Z"),
+    ],
+)
+def test_times_take_the_usual_spellings(spelled):
+    expected = np.array(["2024-02-01", "2024-02-13", "NaT"], "M8[D]")
+
+    np.testing.assert_array_equal(times(column(*spelled, None), "c"), expected)
+
+
+def test_numbered_times_sort_as_numbers():
+    assert times(column("10", "9"), "c").tolist() == [10.0, 9.0]
+
+
+@pytest.mark.parametrize(
+    ("spelled", "cause"),
+    [
+        (("01/02/2024", "03/02/2024"), "day and month"),
+        (("13/02/2024", "02/14/2024"), "day and month"),
+        (("2024-02-01", "March"), "'March'"),
+        (("2024-02-01", "2024-02-31"), "'2024-02-31'"),
+    ],
+)
+def test_unclear_times_are_refused(spelled, cause):
+    with pytest.raises(InputError, match=cause):
+        times(column(*spelled), "c")
