@@ -45,3 +45,9 @@ class Model(Protocol):
         Blocks are fixed by row position, and each starts from the same random state. A
         ``predict`` that shares its noise between rows thus gives a row the same draws in any shard.
         """
+
+    def verify(self, posterior: Posterior, rows: pd.DataFrame) -> None:
+        """Raise an InputError if ``predict`` would be wrong. Called once, after the main fit.
+
+        ``rows`` are the ones that were fitted, with their outcomes.
+        """

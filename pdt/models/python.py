@@ -1,0 +1,113 @@
+"""A model that the user writes in Python."""
+
+import inspect
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pdt.arrays import Array, to_numpy
+from pdt.errors import InputError
+from pdt.models.blocks import block_rows, checked_draws, spans
+from pdt.models.diagnostics import Diagnostics
+from pdt.models.inputs import without
+from pdt.models.protocol import Fit, Posterior
+from pdt.models.source import UserObject
+
+
+@dataclass(frozen=True)
+class PythonModel:
+    """An object, or a class, with ``fit(rows, seed)`` and ``predict(posterior, rows, rng)``.
+
+    It may add ``statuses(rows)``, to turn away rows that it cannot predict.
+    """
+
+    definition: UserObject
+    hidden: tuple[str, ...]
+
+    @classmethod
+    def bind(cls, reference: str, *, base: Path, hidden: tuple[str, ...]) -> Self:
+        """Read ``file.py:name``, and check that it has the two methods."""
+        try:
+            model = cls(UserObject.read(reference, base), hidden)
+            model.prepare()
+        except InputError as error:
+            raise InputError(f"model.python: {error}") from error
+        return model
+
+    @property
+    def columns(self) -> None:
+        return None
+
+    def prepare(self) -> None:
+        instance = self._instance()
+        for method, arguments in (("fit", "rows, seed"), ("predict", "posterior, rows, rng")):
+            if not callable(getattr(instance, method, None)):
+                name = self.definition.name
+                raise self.definition.error(f"{name} has no method {method}({arguments})")
+
+    def fit(self, rows: pd.DataFrame, seed: int) -> Fit:
+        fit = self._instance().fit
+        with self.definition.running(fit):
+            result = fit(rows.reset_index(drop=True), seed)
+        return Fit(self._checked_posterior(result, fit), Diagnostics("python", seeds=(seed,)))
+
+    def thin(self, posterior: Posterior, n_draws: int) -> Posterior:
+        return posterior
+
+    def statuses(self, rows: pd.DataFrame) -> Array:
+        statuses = getattr(self._instance(), "statuses", None)
+        if statuses is None or len(rows) == 0:
+            return np.array(["ok"], dtype=object).repeat(len(rows))
+        with self.definition.running(statuses):
+            result = np.asarray(statuses(self._blind(rows)), dtype=object)
+        if result.shape != (len(rows),) or pd.api.types.infer_dtype(result, False) != "string":
+            message = 'statuses must return one text for each row: "ok", or a reason'
+            raise self.definition.error(message, statuses)
+        return result
+
+    def predict(self, posterior: Posterior, rows: pd.DataFrame, seed: int) -> Iterator[Array]:
+        if len(rows) == 0:
+            return
+        predict = self._instance().predict
+        rows = self._blind(rows)
+
+        def draw(span: slice, n_draws: int | None) -> Array:
+            block = rows.iloc[span].reset_index(drop=True)
+            with self.definition.running(predict):
+                result = predict(dict(posterior), block, np.random.default_rng(seed))
+            return checked_draws(result, len(block), n_draws, self.definition, predict)
+
+        # The model sets its own number of draws, and that sets the size of a block.
+        n_draws = draw(slice(0, 3), None).shape[1]
+        for span in spans(len(rows), block_rows(n_draws)):
+            yield draw(span, n_draws)
+
+    def verify(self, posterior: Posterior, rows: pd.DataFrame) -> None:
+        list(self.predict(posterior, rows.iloc[:7], seed=0))
+
+    def _instance(self) -> Any:
+        definition = self.definition.load()
+        return self.definition.call() if inspect.isclass(definition) else definition
+
+    def _blind(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return without(rows, self.hidden).reset_index(drop=True)
+
+    def _checked_posterior(self, result: Any, fit: object) -> Posterior:
+        if not isinstance(result, Mapping):
+            message = f"fit must return a dict of arrays, but returned {result!r:.80}"
+            raise self.definition.error(message, fit)
+        posterior = {}
+        for name, value in result.items():
+            with self.definition.running(fit):
+                array = to_numpy(value)
+            if array.dtype == object and all(isinstance(item, str) for item in array.flat):
+                array = array.astype(str)  # labels from pandas, which can be stored only as text
+            if not isinstance(name, str) or array.dtype == object:
+                message = f"fit must return arrays by name, but its {name!r} is {value!r:.80}"
+                raise self.definition.error(message, fit)
+            posterior[name] = array
+        return posterior

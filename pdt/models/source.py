@@ -1,0 +1,213 @@
+"""Snapshots of the user's code, so that a saved run outlives the files that it came from."""
+
+import ast
+import hashlib
+import importlib
+import inspect
+import json
+import os
+import sys
+import tempfile
+import threading
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Self
+
+from pdt.errors import InputError
+from pdt.models.cache import cache_folder
+
+_modules: dict[tuple[str, str], ModuleType] = {}
+_sibling_names: set[str] = set()
+_import_lock = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Source:
+    """The file ``name`` and all that it needs, as text by path within the folder ``root``."""
+
+    root: str
+    name: str
+    files: dict[str, str] = field(repr=False)
+
+    @classmethod
+    def read(cls, path: Path, needs: Callable[[str, Path], Iterable[Path]]) -> Self:
+        """``needs(text, folder)`` gives the files that a text asks for from ``path``'s folder."""
+        path = path.resolve()
+        texts: dict[Path, str] = {}
+        pending = [path]
+        while pending:
+            file = Path(os.path.normpath(pending.pop()))
+            if file not in texts:
+                texts[file] = _read_text(file)
+                pending.extend(needs(texts[file], path.parent))
+        root = os.path.commonpath([file.parent for file in texts])
+        files = {file.relative_to(root).as_posix(): text for file, text in sorted(texts.items())}
+        return cls(root, path.relative_to(root).as_posix(), files)
+
+    @property
+    def path(self) -> Path:
+        """Where the file was when it was read."""
+        return Path(self.root, self.name)
+
+    @property
+    def text(self) -> str:
+        return self.files[self.name]
+
+    @property
+    def digest(self) -> str:
+        """A hash of the content, the same wherever the files lie."""
+        content = json.dumps([self.name, self.files], sort_keys=True)
+        return hashlib.sha256(content.encode()).hexdigest()[:24]
+
+    def locate(self) -> Path:
+        """Return a path that holds this content: the original one if it still does."""
+        if self._is_in(Path(self.root)):
+            return self.path
+        copy = cache_folder("sources") / self.digest
+        if not self._is_in(copy):
+            for name, text in self.files.items():
+                _write_whole(copy / name, text)
+        return copy / self.name
+
+    def _is_in(self, root: Path) -> bool:
+        try:
+            return all(_read_text(root / name) == text for name, text in self.files.items())
+        except InputError:
+            return False
+
+
+@dataclass(frozen=True)
+class UserObject:
+    """The object called ``name`` in one of the user's Python files."""
+
+    source: Source
+    name: str
+
+    @classmethod
+    def read(cls, reference: str, base: Path) -> Self:
+        """Snapshot ``file.py:name``, whose file is absolute or relative to ``base``."""
+        file, _, name = reference.rpartition(":")
+        if not file.endswith(".py") or not name.isidentifier():
+            raise InputError(f"{reference!r} must have the form file.py:name")
+        return cls(Source.read(base / Path(file).expanduser(), _imported_siblings), name)
+
+    def load(self) -> Any:
+        """Return the object. Its file runs once in each process."""
+        key = (self.source.root, self.source.digest)
+        with _import_lock:
+            if key not in _modules:
+                with self.running():
+                    _modules[key] = _execute(self.source)
+        if not hasattr(_modules[key], self.name):
+            raise InputError(f"{self.source.path} defines nothing called {self.name!r}")
+        return getattr(_modules[key], self.name)
+
+    def call(self, *arguments: Any) -> Any:
+        function = self.load()
+        with self.running():
+            return function(*arguments)
+
+    @contextmanager
+    def running(self, function: object = None) -> Iterator[None]:
+        """Turn an exception in the user's code into an InputError with their file and line.
+
+        A call that never enters that code is blamed on ``function``, by default this object.
+        """
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            place = self._place_of_error(error) or self._place_of(function)
+            raise InputError(f"{place}: {type(error).__name__}: {error}") from error
+
+    def error(self, message: str, function: object = None) -> InputError:
+        """Return an error that points at the definition of ``function``, by default this object."""
+        return InputError(f"{self._place_of(function)}: {message}")
+
+    def _place_of_error(self, error: BaseException) -> str | None:
+        frames = [(at.filename, at.lineno) for at in traceback.extract_tb(error.__traceback__)]
+        if isinstance(error, SyntaxError) and error.filename:
+            frames.append((error.filename, error.lineno))
+        return next(filter(None, (self._place(*frame) for frame in reversed(frames))), None)
+
+    def _place_of(self, function: Any) -> str:
+        module = _modules.get((self.source.root, self.source.digest))
+        function = function or getattr(module, self.name, None)
+        code = getattr(inspect.unwrap(function), "__code__", None)
+        place = code and self._place(code.co_filename, code.co_firstlineno)
+        return place or str(self.source.path)
+
+    def _place(self, filename: str, line: int | None) -> str | None:
+        """Name a line of the snapshot by its original path, even if a copy is what runs."""
+        for name in self.source.files:
+            original = Path(self.source.root, name)
+            if Path(filename) == original or Path(filename).match(f"{self.source.digest}/{name}"):
+                return f"{original}, line {line}"
+        return None
+
+
+def _read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text") from None
+
+
+def _write_whole(path: Path, text: str) -> None:
+    """Other workers may be reading ``path``, so they must never see half of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        partial = Path(scratch, path.name)
+        partial.write_text(text, encoding="utf-8")
+        partial.replace(path)
+
+
+def _imported_siblings(text: str, folder: Path) -> Iterator[Path]:
+    for module in _imported_modules(text):
+        top = folder / module.partition(".")[0]
+        if (top / "__init__.py").is_file():
+            yield from top.rglob("*.py")
+        for file in (f"{top.name}.py", f"{module.replace('.', '/')}.py"):
+            if (folder / file).is_file():
+                yield folder / file
+
+
+def _imported_modules(text: str) -> Iterator[str]:
+    try:
+        tree = ast.parse(text)
+    except SyntaxError:
+        return  # loading reports it, with the file and line
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            yield node.module
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def _execute(source: Source) -> ModuleType:
+    path = source.locate()
+    _expose_siblings(source, path.parent)
+    module = ModuleType(f"pdt_user_{source.digest}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module  # dataclasses and pickle look a class's module up
+    exec(compile(source.text, path, "exec"), module.__dict__)
+    return module
+
+
+def _expose_siblings(source: Source, folder: Path) -> None:
+    """Let the file import its siblings as a script would, and not another snapshot's namesakes."""
+    names = {Path(Path(name).parts[0]).stem for name in source.files if name != source.name}
+    if not names:
+        return
+    for loaded in list(sys.modules):
+        if loaded.partition(".")[0] in names & _sibling_names:
+            del sys.modules[loaded]
+    _sibling_names.update(names - sys.modules.keys())
+    sys.path.insert(0, str(folder))
+    importlib.invalidate_caches()

@@ -1,0 +1,114 @@
+"""Judge a finished fit by the diagnostics that suit its algorithm."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from pdt.arrays import Array
+from pdt.models.diagnostics import Diagnostics
+from pdt.models.protocol import Posterior
+
+# Vehtari et al. (2021), "Rank-normalization, folding, and localization", and (2024), "PSIS".
+_HIGHEST_R_HAT = 1.01
+_LOWEST_ESS_PER_CHAIN = 100
+_HIGHEST_PARETO_K = 0.7
+
+
+def judge_advi(algorithm: str, output: Posterior, console: str) -> Diagnostics:
+    converged = "ELBO CONVERGED" in console
+    measures = {}
+    if trace := re.findall(r"^\s*(\d+)\s+(-?\d+\.\d+)\s+\S+\s+\S+", console, re.MULTILINE):
+        measures = {"iterations": float(trace[-1][0]), "elbo": float(trace[-1][1])}
+    measures |= _pareto_k(output["log_p__"] - output["log_g__"])
+    warnings = [] if converged else ["ADVI reached its iteration limit before it converged"]
+    return _approximation(algorithm, converged, measures, warnings)
+
+
+def judge_laplace(output: Posterior, console: str) -> Diagnostics:
+    converged = "Convergence detected" in console
+    warnings = [] if converged else ["the optimiser stopped before it found the mode"]
+    measures = _pareto_k(output["log_p__"] - output["log_q__"])
+    return _approximation("laplace", converged, measures, warnings)
+
+
+def judge_pathfinder(output: Posterior, console: str) -> Diagnostics:
+    n_draws, n_distinct = len(output["lp__"]), len(np.unique(output["lp_approx__"]))
+    measures = {"distinct_draws": float(n_distinct)}
+    # The draws are already resampled, so only Stan can tell k, and it does so only above 0.7.
+    if stated := re.search(r"Pareto k value \(([^)]+)\)", console):
+        measures |= _finite({"pareto_k": float(stated[1])})
+    warnings = []
+    if n_distinct < n_draws / 10:
+        warnings.append(f"only {n_distinct} of Pathfinder's {n_draws} draws are distinct")
+    return _approximation("pathfinder", None, measures, warnings)
+
+
+def judge_nuts(
+    chains: Sequence[Posterior], parameters: Sequence[str], max_depth: int
+) -> Diagnostics:
+    divergences = sum(int(chain["divergent__"].sum()) for chain in chains)
+    saturated = sum(int((chain["treedepth__"] >= max_depth).sum()) for chain in chains)
+    measures = _mixing(chains, parameters)
+    warnings = []
+    if measures.get("r_hat", 1) > _HIGHEST_R_HAT:
+        warnings.append(f"the chains have not mixed: R-hat reaches {measures['r_hat']:.3f}")
+    ess = min(measures.get("ess_bulk", np.inf), measures.get("ess_tail", np.inf))
+    if ess < _LOWEST_ESS_PER_CHAIN * len(chains):
+        warnings.append(f"the effective sample size is as low as {ess:.0f}")
+    if divergences:
+        warnings.append(f"{divergences} transitions diverged; try a higher adapt_delta")
+    converged = not warnings if measures or warnings else None
+    if saturated:
+        warnings.append(f"{saturated} transitions reached max_treedepth")
+    measures |= {"divergences": float(divergences), "max_treedepth_hits": float(saturated)}
+    return Diagnostics("nuts", (), converged, measures, tuple(warnings))
+
+
+def _mixing(chains: Sequence[Posterior], parameters: Sequence[str]) -> dict[str, float]:
+    """Return the worst R-hat and effective sample sizes among the parameters."""
+    names = [name for name in ("lp__", *parameters) if name in chains[0]]
+    columns = [np.hstack([c[name].reshape(len(c[name]), -1) for name in names]) for c in chains]
+    draws = np.stack(columns).transpose(2, 0, 1)  # (parameter, chain, draw)
+    draws = draws[np.ptp(draws, axis=(1, 2)) > 0]  # such as the zeros of a Cholesky factor
+    if len(draws) == 0:
+        return {"ess_bulk": 0.0}
+    with np.errstate(all="ignore"):
+        worst = {
+            "r_hat": np.fmax.reduce(_arviz().rhat(draws)),
+            "ess_bulk": np.fmin.reduce(_arviz().ess(draws, method="bulk")),
+            "ess_tail": np.fmin.reduce(_arviz().ess(draws, method="tail", prob=(0.05, 0.95))),
+        }
+    return _finite(worst)
+
+
+def _pareto_k(log_ratios: Array) -> dict[str, float]:
+    """Return the tail shape of the importance ratios, where there is a tail to fit."""
+    log_ratios = log_ratios[np.isfinite(log_ratios)]
+    if len(np.unique(log_ratios)) < 100:
+        return {}
+    with np.errstate(all="ignore"):
+        _, k = _arviz().psislw(-log_ratios)  # it negates its argument, as LOO needs
+    return _finite({"pareto_k": k})
+
+
+def _approximation(
+    algorithm: str, converged: bool | None, measures: dict[str, float], warnings: list[str]
+) -> Diagnostics:
+    if measures.get("pareto_k", 0) > _HIGHEST_PARETO_K:
+        warnings = [
+            *warnings,
+            f"the approximation is far from the posterior: Pareto k is {measures['pareto_k']:.2f}",
+        ]
+    return Diagnostics(algorithm, (), converged, measures, tuple(warnings))
+
+
+def _arviz() -> Any:
+    from arviz_stats.base.array import array_stats  # takes a second to import
+
+    return array_stats
+
+
+def _finite(measures: dict[str, float]) -> dict[str, float]:
+    return {name: float(value) for name, value in measures.items() if np.isfinite(value)}
