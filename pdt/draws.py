@@ -11,7 +11,14 @@ import pandas as pd
 
 from pdt.arrays import Array, Indices, to_numpy
 from pdt.errors import InputError
-from pdt.labels import grid_labels, index_of, is_positional, is_shuffled_count, locate
+from pdt.labels import (
+    counts_from_zero,
+    grid_labels,
+    index_of,
+    is_positional,
+    is_shuffled_count,
+    locate,
+)
 
 _EXPECTED_SHAPE = "(n_rows, n_draws) with draw_axis=1, or (n_draws, n_rows) with draw_axis=0"
 _STAN_ELEMENT = re.compile(r".+\[(\d+)\]")
@@ -118,6 +125,8 @@ class Draws:
             if not is_shuffled_count(self.labels):
                 return None
             _warn_of_two_orders(name, "label")
+        elif counts_from_zero(self.labels) and is_shuffled_count(index):
+            _warn_of_two_orders(name, "label")
         found = locate(self.labels, index, name)
         return None if found is None else np.argsort(found)
 
@@ -215,7 +224,7 @@ def as_draws(draws: Any, draw_axis: int | None = None) -> Draws:
 
 
 def _is_data_array(values: object) -> bool:
-    return hasattr(type(values), "get_index") and hasattr(type(values), "dims")
+    return hasattr(type(values), "get_index") and hasattr(type(values), "to_numpy")
 
 
 def _checked_axis(draw_axis: int | None, shape: tuple[int, ...]) -> int:
@@ -290,7 +299,7 @@ def _objects_as_floats(values: Array) -> Array:
 
 
 def _series_values(series: "pd.Series[Any]") -> Array:
-    if pd.api.types.is_numeric_dtype(series) and series.hasnans:
+    if series.dtype.kind in "biuf" and series.hasnans:
         return series.to_numpy(dtype=float, na_value=np.nan)
     return series.to_numpy()
 
@@ -305,7 +314,7 @@ def _as_frame(columns: Mapping[Any, Any], name: str) -> pd.DataFrame:
 def _warn_of_two_orders(name: str, chosen: str) -> None:
     warnings.warn(
         f"the draws and {name} both number their rows from 0, in different orders; rows are "
-        f"matched by {chosen}. Give both indexes a name to match by label, or pass {name} as a "
+        f"matched by {chosen}. Give both indexes one name to match by label, or pass {name} as a "
         "plain array to match by position",
         stacklevel=2,
     )

@@ -10,7 +10,6 @@ import pandas as pd
 from pdt.arrays import Indices
 from pdt.errors import InputError
 
-# The names that xarray, ArviZ and PyMC give to a dimension that the user did not name.
 _AUTOMATIC_NAME = re.compile(r"(.*_)?dim_\d+")
 _DATE_KINDS = {"datetime64", "datetime", "date", "period"}
 _N_SHOWN = 5
@@ -21,11 +20,14 @@ def counts_from_zero(index: pd.Index) -> bool:
     return pd.api.types.is_integer_dtype(index) and index.equals(pd.RangeIndex(len(index)))
 
 
+def is_automatic_name(name: Hashable) -> bool:
+    """Tell the names that xarray, ArviZ and PyMC give to a dimension that has none."""
+    return _AUTOMATIC_NAME.fullmatch(str(name)) is not None
+
+
 def is_positional(index: pd.Index) -> bool:
     """Tell whether ``index`` is a library's default numbering, which identifies nothing."""
-    if index.name is None or _AUTOMATIC_NAME.fullmatch(str(index.name)):
-        return counts_from_zero(index)
-    return False
+    return (index.name is None or is_automatic_name(index.name)) and counts_from_zero(index)
 
 
 def is_shuffled_count(index: pd.Index) -> bool:
@@ -38,7 +40,7 @@ def is_shuffled_count(index: pd.Index) -> bool:
 def index_of(columns: pd.DataFrame) -> pd.Index:
     """Return the columns as labels: a MultiIndex if there are several."""
     if columns.shape[1] == 1:
-        return pd.Index(columns.iloc[:, 0])
+        return columns.set_index(columns.columns[0]).index
     return pd.MultiIndex.from_frame(columns)
 
 
@@ -64,10 +66,10 @@ def locate(labels: pd.Index, wanted: pd.Index, name: str) -> Indices | None:
     None means that the draws only number their rows, in a way that ``wanted`` does not refer to.
     """
     labels, wanted = _pair_levels(labels, wanted, name)
-    if labels.equals(wanted):
-        return np.arange(len(labels))
     keys, wanted_keys = _comparable(labels, wanted)
-    missing = ~wanted_keys.isin(keys)
+    if keys.equals(wanted_keys):
+        return np.arange(len(labels))
+    missing = keys.unique().get_indexer(wanted_keys) < 0
     if missing.any():
         # PyMC numbers a named dimension from zero too, when it is given no coordinates.
         if counts_from_zero(labels) and labels.name != wanted.name:
