@@ -80,12 +80,13 @@ class Inputs:
     def visible(self) -> dict[str, Input]:
         return {name: variable for name, variable in self.variables.items() if not variable.hidden}
 
-    @property
-    def columns(self) -> tuple[str, ...] | None:
-        """The columns that predicting reads, or None if a function may read any."""
-        if any(variable.function for variable in self.visible.values()):
+    def columns_read(self, *, by_hidden_inputs: bool = False) -> tuple[str, ...] | None:
+        """Return the columns that predicting reads, or None if a function may read any."""
+        variables = (self.variables if by_hidden_inputs else self.visible).values()
+        if any(variable.function for variable in variables):
             return None
-        return tuple(dict.fromkeys(c for each in self.visible.values() for c in each.columns))
+        named = dict.fromkeys(column for variable in variables for column in variable.columns)
+        return tuple(column for column in named if column not in self.hidden)
 
     def with_fractions_allowed(self) -> Self:
         variables = {name: replace(each, number=None) for name, each in self.variables.items()}
@@ -291,7 +292,7 @@ def _computed(function: UserObject, rows: pd.DataFrame, *, by_row: bool) -> Arra
 
 
 def _is_whole(values: Array) -> Mask:
-    return np.isfinite(values) & (values == np.rint(values))  # type: ignore[no-any-return]
+    return np.asarray(np.isfinite(values) & (values == np.rint(values)))
 
 
 def _typed(values: Array, number: str | None) -> Array:

@@ -74,13 +74,8 @@ class StanModel:
 
     @property
     def columns(self) -> tuple[str, ...] | None:
-        # Generated quantities need every input, and a function may read any column.
-        if self.generated and any(each.function for each in self.inputs.variables.values()):
-            return None
-        if self.generated is None:
-            return self.inputs.columns
-        named = (column for each in self.inputs.variables.values() for column in each.columns)
-        return tuple(column for column in dict.fromkeys(named) if column not in self.inputs.hidden)
+        # Generated quantities need every input, even those that also read a hidden column.
+        return self.inputs.columns_read(by_hidden_inputs=self.generated is not None)
 
     def prepare(self) -> None:
         executable(self.program)
@@ -144,7 +139,10 @@ class StanModel:
             reasons = "; ".join(pd.unique(statuses))
             return [f"no row has both an outcome and usable inputs. {reasons}".strip()]
         data = inputs.for_fitting(rows[statuses == "ok"])
-        return data_mismatches(self._declared("data"), data) + self._generated_mismatches()
+        found = data_mismatches(self._declared("data"), data) + self._generated_mismatches()
+        if declarations(self.program, "parameters") == {}:
+            found.append(f"model.stan: {self.program.path} declares no parameters to fit")
+        return found
 
     def _generated_mismatches(self) -> list[str]:
         if self.generated is None:
@@ -222,7 +220,8 @@ def _read_function(reference: str, base: Path) -> UserObject:
 
 
 def _require_generated(program: Source, variable: str) -> None:
-    if variable not in re.findall(r"\w+", block_text(program, "generated quantities")):
+    block = block_text(program, "generated quantities")
+    if block is not None and variable not in re.findall(r"\w+", block):
         raise InputError(
             f"model.generated: {program.path} has no generated quantity called {variable!r}"
         )

@@ -41,9 +41,14 @@ def read_program(path: Path) -> Source:
     return Source.read(path, _included_files)
 
 
-def block_text(program: Source, block: str) -> str:
-    """Return the body of a block such as "data", with includes in place and no comments."""
+def block_text(program: Source, block: str) -> str | None:
+    """Return the body of a block such as "data", with includes in place and no comments.
+
+    An absent block is empty. None means that the program's brackets do not pair up.
+    """
     text = _COMMENT_OR_STRING.sub('""', _expanded(program, (program.name,)))
+    if any(text.count(opening) != text.count(closing) for opening, closing in ("()", "[]", "{}")):
+        return None
     for found in re.finditer(r"([a-z][a-z\s]*)\{( *)\}", _emptied(text)):
         if found[1].split() == block.split():
             return text[slice(*found.span(2))]
@@ -52,8 +57,11 @@ def block_text(program: Source, block: str) -> str:
 
 def declarations(program: Source, block: str) -> dict[str, Declaration] | None:
     """Return the variables of "data" or "parameters" in order, or None if that is not Stan."""
+    text = block_text(program, block)
+    if text is None:
+        return None
     found: dict[str, Declaration] = {}
-    *statements, rest = block_text(program, block).split(";")
+    *statements, rest = text.split(";")
     for statement in filter(str.strip, statements):
         parts = _DECLARATION.fullmatch(_emptied(statement))
         if parts is None:

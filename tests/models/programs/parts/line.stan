@@ -1,0 +1,3 @@
+vector line(vector beta, vector x) {
+  return beta[1] + beta[2] * x;
+}
