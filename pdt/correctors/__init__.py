@@ -1,0 +1,1 @@
+"""Correctors: small functions from a row's summary to its decision, and how they are learned."""

@@ -1,0 +1,94 @@
+"""The search as tensors. A *model* is one candidate on one fold, and all models train at once."""
+
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pdt.arrays import Array, Mask, to_numpy
+from pdt.correctors.candidates import CANDIDATES, N_NETWORKS
+from pdt.correctors.network import initial_layers, run_networks
+from pdt.evidence import Evidence
+from pdt.training import Descent, as_float32, cosine_rates, shuffled_batches
+
+PEAK_RATE = 0.03
+SMOOTHING = 0.25  # of a step: the width over which the loss's kinks are rounded off
+MAX_SLOPE = 100.0
+NETWORK_ROWS = 1500  # with fewer rows than this, a network's weight decay grows quickly
+
+
+class Batch:
+    """Every model decides ``origin + step × correction``, and learns the correction.
+
+    ``origins`` and ``steps`` are (n_rows, n_folds, n_candidates), and ``trains`` (n_rows, n_folds)
+    marks the rows of each fold's models. A row's loss counts in units of its own step, so small
+    items are served as well as large ones.
+    """
+
+    def __init__(
+        self,
+        evidence: Evidence,
+        basis: Array,
+        inputs: Array,
+        origins: Array,
+        steps: Array,
+        trains: Mask,
+        device: torch.device,
+    ) -> None:
+        tensor = partial(as_float32, device=device)
+        n_seen = trains.sum(axis=0)[:, None]
+        self.loss, self.device = evidence.loss, device
+        self.outcomes = torch.tensor(evidence.outcomes[:, None], device=device)
+        self.costs, self.basis, self.inputs = map(tensor, (evidence.summary.costs, basis, inputs))
+        self.excess = tensor(origins - evidence.outcomes[:, None, None]).flatten(1)
+        self.steps = tensor(steps).flatten(1)
+        self.emphasis = tensor((trains / trains.mean(axis=0))[:, :, None])
+
+        # Slopes in units of their root mean square make the priors mean the same for every loss.
+        slopes = self._slopes(self.outcomes, self.costs, self.excess[:, -1:], self.steps[:, -1:])
+        self.slope_unit = float(slopes.double().nan_to_num(0, 0, 0).square().mean().sqrt()) or 1.0
+
+        # A weight is its freedom times a parameter: 0 leaves a column out, and 1 gives it no prior.
+        data_to_prior = n_seen * np.stack([each.variances for each in CANDIDATES], axis=1)[:, None]
+        self.freedom = tensor(np.sqrt(data_to_prior / (1 + data_to_prior)))
+        self.precision = tensor(1 / (1 + data_to_prior))
+        decays = np.array([candidate.decay for candidate in CANDIDATES[-N_NETWORKS:]])
+        self.decay = tensor((decays * (1 + NETWORK_ROWS / n_seen) / n_seen).reshape(-1, 1, 1))
+
+    def train(self, rng: np.random.Generator) -> tuple[Array, list[Array], Array]:
+        """Return the weights (n_columns, n_folds, n_candidates), the layers and the corrections."""
+        n_rows = len(self.basis)
+        layers = initial_layers(len(self.decay), self.inputs.shape[1], rng)
+        layers[-2][:] = layers[-1][:] = 0  # so that a network starts as no correction
+        n_steps, size = (300, 256) if n_rows < 10_000 else (600, 512)
+        descent = Descent(self._objective, [np.zeros(self.freedom.shape), *layers], self.device)
+        weights, *layers = descent.run(
+            cosine_rates(PEAK_RATE, n_steps), shuffled_batches(n_rows, size, n_steps, rng)
+        )
+        with torch.no_grad():
+            corrections = self._corrections(descent.parameters, self.basis, self.inputs)
+        return weights * to_numpy(self.freedom), layers, to_numpy(corrections)
+
+    def _corrections(self, parameters: list[Tensor], basis: Tensor, inputs: Tensor) -> Tensor:
+        weights, *layers = parameters
+        linear = (basis @ (weights * self.freedom).flatten(1)).view(len(basis), -1, len(CANDIDATES))
+        networks = run_networks(layers, inputs).reshape(len(basis), -1, N_NETWORKS)
+        return linear + torch.nn.functional.pad(networks, (len(CANDIDATES) - N_NETWORKS, 0))
+
+    def _slopes(self, outcomes: Tensor, costs: Tensor, excess: Tensor, steps: Tensor) -> Tensor:
+        return self.loss.for_rows(costs).slope(outcomes, excess, SMOOTHING * steps)
+
+    def _objective(self, parameters: list[Tensor], rows: Tensor) -> Tensor:
+        """Return a number whose gradient is that of every model's risk and prior."""
+        take = partial(torch.index_select, dim=0, index=rows)
+        corrections = self._corrections(parameters, take(self.basis), take(self.inputs))
+        steps = take(self.steps)
+        excess = take(self.excess).addcmul_(steps, corrections.detach().flatten(1))
+        slopes = self._slopes(take(self.outcomes), take(self.costs), excess, steps)
+        slopes.div_(self.slope_unit).nan_to_num_(0).clamp_(-MAX_SLOPE, MAX_SLOPE)
+        risk = (slopes.view_as(corrections).mul_(take(self.emphasis)) * corrections).sum()
+        weights, *layers = parameters
+        prior = (self.precision * weights**2).sum()
+        prior = sum(((self.decay * layer**2).sum() for layer in layers[::2]), prior)
+        return risk / len(rows) + prior / 2

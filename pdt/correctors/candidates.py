@@ -1,0 +1,84 @@
+"""The correctors that compete, from a plain shift to a network."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+import numpy as np
+
+from pdt.arrays import Array
+from pdt.correctors.features import COLUMNS, FREQUENCIES
+
+FREE = 1e4
+
+
+class Start(IntEnum):
+    """The decisions from which a candidate sets out, and towards which its curves are shrunk."""
+
+    PLUG_IN = 0
+    CONSTANT = 1
+    LINE = 2
+    CENTRE = 3
+
+
+class Unit(IntEnum):
+    """What a candidate's correction is a multiple of."""
+
+    FIXED = 0
+    SPREAD = 1
+    SCALE = 2
+
+
+def prior_variances(by_column: Mapping[str, float], smoothness: float = 2) -> Array:
+    """Return a prior variance for each column of the basis; zero leaves a column out.
+
+    A wave's variance falls with its frequency to the power ``smoothness``.
+    """
+    variances = {"constant": FREE, **by_column}
+    return np.asarray([variances.get(name, 0.0) for name in COLUMNS] / FREQUENCIES**smoothness)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A corrector that decides ``start + unit × (basis @ weights + network)``."""
+
+    name: str
+    start: Start
+    unit: Unit
+    terms: Mapping[str, float] = field(default_factory=dict)
+    smoothness: float = 2
+    decay: float | None = None  # the network's weight decay, if there is a network
+
+    @property
+    def variances(self) -> Array:
+        # Rows with other cost ratios need other corrections, whatever else is learned.
+        costs = {"odds": 1.0, "odds wave": 0.01}
+        return prior_variances({**costs, **self.terms}, self.smoothness)
+
+
+def _curve(strength: float) -> dict[str, float]:
+    shares = {"location": 1, "location wave": 1, "spread": 0.3, "spread wave": 0.3, "shape": 0.05}
+    return {name: share * strength for name, share in shares.items()}
+
+
+_LINE = {"location": FREE}
+
+# Candidates with a network come last.
+CANDIDATES = (
+    Candidate("constant", Start.CONSTANT, Unit.FIXED),
+    Candidate("shift", Start.PLUG_IN, Unit.FIXED),
+    Candidate("shift in units of spread", Start.PLUG_IN, Unit.SPREAD),
+    Candidate("line", Start.LINE, Unit.FIXED, _LINE),
+    Candidate("line with spread", Start.LINE, Unit.FIXED, {**_LINE, "spread": 1}),
+    Candidate("gentle curve", Start.PLUG_IN, Unit.SPREAD, _curve(0.03), 3),
+    Candidate("curve", Start.PLUG_IN, Unit.SPREAD, _curve(0.3), 3),
+    Candidate("detailed curve", Start.PLUG_IN, Unit.SPREAD, _curve(0.3), 1.5),
+    Candidate("curve from the constant", Start.CONSTANT, Unit.FIXED, _curve(0.1), 3),
+    Candidate("curve from the line", Start.LINE, Unit.SCALE, _curve(0.5), 3),
+    Candidate("centre and scale", Start.CENTRE, Unit.SCALE),
+    Candidate("centre and scale with a gentle curve", Start.CENTRE, Unit.SCALE, _curve(0.02), 3),
+    Candidate("centre and scale with a curve", Start.CENTRE, Unit.SCALE, _curve(0.2), 3),
+    Candidate("centre and scale with a detailed curve", Start.CENTRE, Unit.SCALE, _curve(0.2), 1.5),
+    Candidate("network", Start.CENTRE, Unit.SCALE, _curve(0.02), 3, decay=0.2),
+)
+N_NETWORKS = sum(candidate.decay is not None for candidate in CANDIDATES)

@@ -1,0 +1,156 @@
+"""What a corrector sees of a row, in units that do not depend on those of the outcome.
+
+A row has three *coordinates*: its location, its log spread and the log odds of its cost ratio.
+The *basis* has a constant, a line in each coordinate, three measures of shape, and a series of
+ever faster waves along each coordinate, from which curves are built.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pdt.arrays import Array, Mask
+from pdt.evidence import central_range, robust_scale
+from pdt.losses import Loss
+from pdt.summary import Summary
+
+N_WAVES = {"location": 40, "spread": 8, "odds": 3}
+COLUMNS = (
+    ["constant", "location", "spread", "odds", "shape", "shape", "shape"]
+    + [f"{name} wave" for name, count in N_WAVES.items() for _ in range(count)]
+)  # fmt: skip
+N_LINEAR = 7
+FREQUENCIES = np.concatenate([np.ones(N_LINEAR), *(np.arange(1, n + 1) for n in N_WAVES.values())])
+N_KNOTS = 97
+RANK_SHARE = 0.4
+# Variation below this, in log spread or in units of spread, is mostly Monte Carlo noise.
+NOISE_FLOOR = 0.15
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows in a corrector's terms. Those beyond the training range are moved to its edge."""
+
+    linear: Array  # (n_rows, N_LINEAR)
+    positions: Array  # (n_rows, 3): the coordinates, from 0 at the first knot to 1 at the last
+    relative_spread: Array
+    overshoot: Array  # how far the location was moved
+    remoteness: Array  # 0 inside the range, 1 and more where the training rows say nothing
+
+
+@dataclass(frozen=True)
+class Features:
+    """The scales of the training rows. Arrays run over the three coordinates, then the shapes."""
+
+    least_spread: float
+    spread_cap: float
+    centre: Array
+    scale: Array
+    amplitude: Array
+    knots: Array  # (3, n): coordinates, and ...
+    places: Array  # ... their positions
+    low: Array
+    high: Array
+    width: Array
+
+    @classmethod
+    def of(cls, summary: Summary, loss: Loss, unit: float) -> Features:
+        """Measure the training rows. ``unit`` is the size of a typical error."""
+        spreads = summary.spread[summary.spread > 1e-9 * unit]
+        typical = float(np.median(spreads)) if len(spreads) else unit
+        raw = _measure(summary, loss, typical / 20)
+        floor = NOISE_FLOOR * np.array([min(typical, unit), 1, 1, 1, 1, 1])
+        scale = np.array([robust_scale(column) for column in raw.T])
+        ranks = np.linspace(0, 1, 13)
+        knots = np.quantile(raw[:, :3], ranks, axis=0).T
+        span = knots[:, -1] - knots[:, 0]
+        # Positions blend ranks and values, for detail where rows are dense and some in the tails.
+        values = (knots - knots[:, :1]) / np.where(span > 0, span, 1)[:, None]
+        mid_ranks = np.array([[ranks[row == knot].mean() for knot in row] for row in knots])
+        width = np.maximum(span, [min(typical, unit), np.log(4), 1])
+        margin = width * np.maximum([0.1, 0.5, 0.1], 5 / len(summary))
+        return cls(
+            least_spread=typical / 20,
+            spread_cap=central_range(raw[:, 1])[1],
+            centre=np.median(raw, axis=0),
+            scale=np.maximum(scale, floor),
+            amplitude=np.minimum(scale / floor, 1)[:3] ** 2,
+            knots=knots,
+            places=RANK_SHARE * mid_ranks + (1 - RANK_SHARE) * values,
+            low=knots[:, 0] - margin,
+            high=knots[:, -1] + margin,
+            width=width,
+        )
+
+    def rows(self, summary: Summary, loss: Loss) -> Rows:
+        raw = _measure(summary, loss, self.least_spread)
+        beyond = raw[:, :3] - np.clip(raw[:, :3], self.low, self.high)
+        raw[:, :3] = np.clip(raw[:, :3], self.low, self.high)
+        standard = (raw - self.centre) / self.scale
+        standard[:, 3:] = standard[:, 3:].clip(-4, 4)
+        positions = [np.interp(raw[:, i], self.knots[i], self.places[i]) for i in range(3)]
+        return Rows(
+            linear=np.column_stack([np.ones(len(raw)), standard]),
+            positions=np.column_stack(positions),
+            relative_spread=np.exp(np.minimum(raw[:, 1], self.spread_cap) - self.centre[1]),
+            overshoot=beyond[:, 0],
+            remoteness=(np.abs(beyond) / self.width).max(axis=1),
+        )
+
+    def outside(self, summary: Summary) -> Mask:
+        """Mark the rows whose location or spread lies beyond the training range."""
+        coordinates = np.column_stack(
+            [summary.location, np.log(summary.spread + self.least_spread)]
+        )
+        return np.asarray(
+            ((coordinates < self.low[:2]) | (coordinates > self.high[:2])).any(axis=1)
+        )
+
+    def basis(self, rows: Rows) -> Array:
+        """Return the basis, (n_rows, len(COLUMNS))."""
+        return self.combine(rows, np.eye(len(COLUMNS)))
+
+    def combine(self, rows: Rows, weights: Array) -> Array:
+        """Return ``basis(rows) @ weights``, folding each series of waves into one table first."""
+        total: Array = rows.linear @ weights[:N_LINEAR]
+        for waves, position in zip(self._waves, rows.positions.T, strict=True):
+            table = waves @ weights
+            if table.any():
+                knot = np.nan_to_num(position) * (N_KNOTS - 1)
+                left = np.minimum(knot.astype(np.intp), N_KNOTS - 2)
+                total += table[left] + (knot - left)[:, None] * np.diff(table, axis=0)[left]
+        return total
+
+    @cached_property
+    def _waves(self) -> list[Array]:
+        cosines = np.sqrt(2) * np.cos(np.pi * np.linspace(0, 1, N_KNOTS)[:, None] * FREQUENCIES)
+        return [
+            cosines * amplitude * (np.array(COLUMNS) == f"{name} wave")
+            for name, amplitude in zip(N_WAVES, self.amplitude, strict=True)
+        ]
+
+
+def network_inputs(rows: Rows, features: Features) -> Array:
+    """Return the networks' inputs, (n_rows, 8): two positions, the lines and the shapes."""
+    positions = 3.5 * (rows.positions[:, :2] - 0.5) * features.amplitude[:2]
+    return np.column_stack([positions, rows.linear[:, 1:].clip(-4, 4)]).astype(np.float32)
+
+
+def _measure(summary: Summary, loss: Loss, least_spread: float) -> Array:
+    """Return location, log spread, log odds, skewness, kurtosis and the plug-in's reach."""
+    spread = summary.spread + least_spread
+    grid = np.linspace(-1, 1, summary.inner.shape[1])
+    legendre = np.column_stack([3 * grid**2 - 1, 5 * grid**3 - 3 * grid]) / len(grid)
+    level = np.broadcast_to(loss.for_rows(summary.costs).levels, (len(summary), 1))
+    return np.column_stack(
+        [
+            summary.location,
+            np.log(spread),
+            np.log(level / (1 - level)),
+            summary.deviations @ (2 * legendre) / spread[:, None],
+            (summary.plug_in - summary.location) / spread,
+        ]
+    )

@@ -1,0 +1,126 @@
+"""Train every candidate on every inner fold, and on all rows, as one batched tensor."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from pdt.arrays import Array, Indices, Mask
+from pdt.correctors.batch import Batch
+from pdt.correctors.candidates import CANDIDATES, N_NETWORKS, Start
+from pdt.correctors.features import COLUMNS, Features, Rows, network_inputs
+from pdt.correctors.learned import LearnedCorrector, units_of
+from pdt.correctors.pilot import fit_pilot
+from pdt.evidence import Evidence, central_range, robust_scale
+
+KEPT = np.array([candidate.start == Start.PLUG_IN for candidate in CANDIDATES], dtype=np.float64)
+UNITS = np.array([candidate.unit for candidate in CANDIDATES])
+
+
+@dataclass(frozen=True)
+class Starts:
+    """Where the candidates of one fold set out from. Arrays end in the candidates' axis."""
+
+    base: Array  # (n_columns, n_candidates): weights on the basis, in the outcome's units
+    multiple: Array  # the best constant multiple of the unit
+    step: Array  # the size of a typical error, as a multiple of the unit
+    log_scale: Array  # (n_columns,): the pilot's weights
+
+    def weights(self, learned: Array) -> Array:
+        """Return the weights on each candidate's unit, given those learned in units of a step."""
+        weights: Array = learned * self.step
+        weights[0] += self.multiple
+        return weights
+
+
+@dataclass(frozen=True)
+class Search:
+    """The candidates trained on all rows, and their decisions for rows that they had not seen."""
+
+    held_out: Array  # (n_rows, n_candidates)
+    features: Features
+    starts: Starts
+    weights: Array
+    layers: tuple[Array, ...]
+
+    def blend(self, shares: Array) -> LearnedCorrector:
+        """Fold the candidates into one corrector. The rest of the shares goes to the plug-in."""
+        by_unit = shares[:, None] * np.eye(3)[UNITS]
+        weights = self.starts.weights(self.weights) @ by_unit
+        weights[:, 0] += self.starts.base @ shares
+        used = shares[-N_NETWORKS:] > 0
+        return LearnedCorrector(
+            self.features,
+            kept=float(1 - shares @ (1 - KEPT)),
+            weights=np.column_stack([weights, self.starts.log_scale]),
+            layers=tuple(layer[used] for layer in self.layers),
+            network_weights=(self.starts.step[:, None] * by_unit)[-N_NETWORKS:][used],
+        )
+
+
+def search(
+    evidence: Evidence, folds: Indices, rng: np.random.Generator, device: torch.device
+) -> Search:
+    """Train the candidates once without each of the ``folds`` (a number a row), then on all."""
+    unit = _typical_error(evidence)
+    features = Features.of(evidence.summary, evidence.loss, unit)
+    rows = features.rows(evidence.summary, evidence.loss)
+    basis = features.basis(rows)
+    trains = folds[:, None] != np.arange(folds.max() + 2)
+    starts = [_starts(evidence, rows, basis, unit, mask) for mask in trains.T]
+    # From here on, arrays are (n_rows, n_folds + 1, n_candidates).
+    units = np.stack([units_of(rows, basis @ each.log_scale)[:, UNITS] for each in starts], axis=1)
+    origins = np.stack([basis @ each.base for each in starts], axis=1)
+    origins += evidence.summary.plug_in[:, None, None] * KEPT
+    origins += units * np.stack([each.multiple for each in starts])
+    steps = units * np.stack([each.step for each in starts])
+    batch = Batch(evidence, basis, network_inputs(rows, features), origins, steps, trains, device)
+    weights, layers, corrections = batch.train(rng)
+    own_fold = np.arange(len(folds)), folds
+    return Search(
+        held_out=origins[own_fold] + steps[own_fold] * corrections[own_fold],
+        features=features,
+        starts=starts[-1],
+        weights=weights[:, -1].astype(np.float64),
+        layers=tuple(layer[-N_NETWORKS:] for layer in layers),
+    )
+
+
+def _typical_error(evidence: Evidence) -> float:
+    """Return the scale of the residuals from a line in the location, and never zero."""
+    location, outcomes = evidence.summary.location, evidence.outcomes
+    scales = (
+        robust_scale(outcomes - _slope(location, outcomes) * location),
+        float(outcomes.std()),
+        float(np.abs(outcomes - evidence.summary.plug_in).mean()),
+    )
+    least = 1e-9 * max(scales)
+    return next((scale for scale in scales if scale > least), 1.0)
+
+
+def _slope(predictor: Array, outcomes: Array) -> float:
+    x, y = (np.clip(values, *central_range(values)) for values in (predictor, outcomes))
+    x = x - x.mean()
+    return float(x @ (y - y.mean()) / (x @ x)) if np.ptp(x) > 0 else 0.0
+
+
+def _starts(evidence: Evidence, rows: Rows, basis: Array, unit: float, trains: Mask) -> Starts:
+    """Fit each ``Start`` to one fold's rows, then move it by the best multiple of each unit."""
+    seen, seen_basis = evidence[trains], basis[trains]
+    middle = float(np.median(seen.outcomes))
+    pilot = fit_pilot(seen_basis, (seen.outcomes - middle) / unit)
+    bases = np.zeros((len(Start), len(COLUMNS)))
+    bases[Start.LINE, 1] = _slope(seen_basis[:, 1], seen.outcomes)
+    bases[Start.LINE, 0] = np.median(seen.outcomes - seen_basis @ bases[Start.LINE])
+    bases[Start.CENTRE] = unit * pilot.centre
+    bases[[Start.CONSTANT, Start.CENTRE], 0] += middle
+    units = units_of(rows, basis @ pilot.log_scale)[trains]
+    moves = {}
+    for start, kind in {(candidate.start, candidate.unit) for candidate in CANDIDATES}:
+        base = seen_basis @ bases[start] + (start == Start.PLUG_IN) * seen.summary.plug_in
+        step = max(robust_scale((seen.outcomes - base) / units[:, kind]), unit / 100)
+        moves[start, kind] = seen.best_multiple(base, units[:, kind]), step
+    multiple, steps = np.array([moves[each.start, each.unit] for each in CANDIDATES]).T
+    return Starts(bases[[each.start for each in CANDIDATES]].T, multiple, steps, pilot.log_scale)

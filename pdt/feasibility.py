@@ -1,0 +1,62 @@
+"""Bounds and pack sizes."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pdt.arrays import Array
+from pdt.errors import InputError
+from pdt.losses import Loss
+from pdt.summary import Summary
+
+ROUNDING_SLACK = 1e-9  # 0.3 / 0.1 is three packs, though floating point says 2.999...
+
+
+@dataclass(frozen=True)
+class Feasible:
+    """Decisions from ``low`` to ``high`` that are whole multiples of ``step``; None is no limit."""
+
+    low: float | None = None
+    high: float | None = None
+    step: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.step is not None and not 0 < self.step < math.inf:
+            raise InputError(f"step must be a positive number, not {self.step!r}")
+        low, high = self.ends
+        if not low <= high:
+            packs = f" and step {self.step}" if self.step else ""
+            raise InputError(f"no decision is feasible with bounds {self.low, self.high}{packs}")
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """The lowest and the highest feasible decision."""
+        low = -math.inf if self.low is None else self.low
+        high = math.inf if self.high is None else self.high
+        if self.step is None:
+            return low, high
+        return (
+            self.step * float(np.ceil(low / self.step - ROUNDING_SLACK)),
+            self.step * float(np.floor(high / self.step + ROUNDING_SLACK)),
+        )
+
+    def clip(self, decisions: Array) -> Array:
+        return np.asarray(np.clip(decisions, *self.ends))
+
+    def choose(
+        self, decisions: Array, summary: Summary, loss: Loss, dispersion: float = 1.0
+    ) -> Array:
+        """Return, for each decision, the feasible neighbour with the lower expected loss.
+
+        The expectation is over the row's predictive, moved as far as the decision was moved from
+        the plug-in, and widened by ``dispersion``.
+        """
+        if self.step is None:
+            return self.clip(decisions)
+        outcomes = decisions[:, None] + dispersion * (summary.quantiles - summary.plug_in[:, None])
+        priced = loss.for_rows(summary.costs)
+        packs = np.floor(decisions / self.step)
+        below, above = self.clip(packs * self.step), self.clip((packs + 1) * self.step)
+        extra = priced(outcomes, above[:, None]) - priced(outcomes, below[:, None])
+        return np.where(extra @ summary.masses < 0, above, below) + 0.0  # never -0.0

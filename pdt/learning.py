@@ -1,0 +1,139 @@
+"""Learn a corrector from one body of evidence, and judge whether it should be used."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from pdt.arrays import Array, Indices
+from pdt.correctors.lesson import Lesson
+from pdt.correctors.simple import ConstantCorrector
+from pdt.errors import InputError
+from pdt.evaluation import Estimate, gain
+from pdt.evidence import Evidence
+from pdt.priors import Prior, plug_in_prior, weights_to_try
+from pdt.report.measures import calibrate
+from pdt.resampling import Purpose, assign_folds, at_most, stream
+from pdt.rule import Rule, Voice
+from pdt.support import Support, learn_support
+
+Method = Literal["committee", "paper", "quantile"]
+Device = Literal["auto", "cpu", "cuda"]
+
+N_FOLDS = 5
+MIN_ROWS = 30
+MIN_GROUPS = 5
+MAX_ROWS = 60_000
+PLAINLY = 2.0  # standard errors
+
+
+@dataclass(frozen=True)
+class Learner:
+    """How correctors are learned. ``prior_weight`` is λ, or None to choose it on held-out rows."""
+
+    method: Method = "committee"
+    prior_weight: float | None = None
+    seed: int = 0
+    device: Device = "auto"
+
+    def __post_init__(self) -> None:
+        if self.method not in ("committee", "paper", "quantile"):
+            raise InputError(f"method must be committee, paper or quantile, not {self.method!r}")
+        weights_to_try(self.prior_weight)
+
+    def trusted_rows(self, evidence: Evidence) -> tuple[Indices, int]:
+        """Return the rows to learn from, and how many were set aside as wild."""
+        tame = np.flatnonzero(~evidence.wild())
+        sample = at_most(MAX_ROWS, len(tame), stream(self.seed, Purpose.SUBSAMPLE))
+        return tame[sample], len(evidence) - len(tame)
+
+    def folds(self, evidence: Evidence) -> Indices:
+        return assign_folds(evidence.clusters, N_FOLDS, stream(self.seed, Purpose.LEARN))
+
+    def learn(self, evidence: Evidence, folds: Indices, prior: Prior | None = None) -> Lesson:
+        """Learn by this method. With too few rows for that, learn only the best constant."""
+        if not enough_to_learn(evidence):
+            constant = held_out_constant(evidence, folds)
+            corrector = ConstantCorrector(evidence.best_constant())
+            return Lesson(corrector, constant, constant, {"constant": 1.0})
+
+        # Torch takes a second and 200 MB to import, and only training needs it.
+        from pdt.correctors.paper import learn_level, learn_network
+        from pdt.correctors.selection import learn_blend
+        from pdt.training import find_device, training_mode
+
+        rng, device = stream(self.seed, Purpose.LEARN, 1), find_device(self.device)
+        if not evidence.loss.runs_on_gpu:
+            device = find_device("cpu")
+        with training_mode():
+            if self.method == "quantile":
+                return learn_level(evidence, folds)
+            if self.method == "paper":
+                prior = prior or plug_in_prior(evidence.summary.plug_in)
+                return learn_network(evidence, folds, prior, self.prior_weight, rng, device)
+            return learn_blend(evidence, folds, self.prior_weight, rng, device)
+
+
+def enough_to_learn(evidence: Evidence) -> bool:
+    return len(evidence) >= MIN_ROWS and evidence.n_clusters >= MIN_GROUPS
+
+
+def held_out_constant(evidence: Evidence, folds: Indices) -> Array:
+    """Return, for each row, the best constant of the other folds."""
+    if folds.max() == 0:
+        return np.full(len(evidence), evidence.best_constant())
+    others = [evidence[folds != fold].best_constant() for fold in range(folds.max() + 1)]
+    return np.array(others)[folds]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A lesson put to the test on its held-out rows, with decisions made feasible as in use."""
+
+    evidence: Evidence
+    folds: Indices
+    lesson: Lesson
+    learner: Learner
+
+    @cached_property
+    def support(self) -> Support:
+        searched = self.learner.method == "committee" and self.learner.prior_weight is None
+        return learn_support(self.evidence, self.lesson.hopeful) if searched else Support()
+
+    @cached_property
+    def dispersion(self) -> float:
+        calibration = calibrate(self.evidence)
+        return calibration.dispersion if calibration.faults else 1.0
+
+    @cached_property
+    def decisions(self) -> Array:
+        return self._feasible(self.lesson.held_out)
+
+    @cached_property
+    def constant(self) -> Array:
+        return held_out_constant(self.evidence, self.folds)
+
+    @cached_property
+    def hopeful_gain(self) -> Estimate:
+        return gain(self.evidence, self._feasible(self.lesson.hopeful), self.evidence.plug_in)
+
+    def helps(self, sigmas: float) -> bool:
+        """Tell whether the correction beats the plug-in: by far, if there are few rows."""
+        return self.hopeful_gain.exceeds(sigmas if enough_to_learn(self.evidence) else PLAINLY)
+
+    def rule(self, voices: tuple[Voice, ...]) -> Rule:
+        if self._model_is_useless():
+            voices = tuple(replace(each, corrector=each.corrector.unfading()) for each in voices)
+        evidence = self.evidence
+        return Rule(evidence.loss, evidence.feasible, voices, self.support, self.dispersion)
+
+    def _model_is_useless(self) -> bool:
+        evidence, constant = self.evidence, self.constant
+        harms = gain(evidence, constant, evidence.plug_in).exceeds(PLAINLY)
+        return harms and not gain(evidence, self.decisions, constant).exceeds(PLAINLY)
+
+    def _feasible(self, decisions: Array) -> Array:
+        return self.evidence.choose(self.support.snap(decisions), self.dispersion)

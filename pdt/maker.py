@@ -1,0 +1,201 @@
+"""The library's entry: from draws and outcomes to a decision maker."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdt.arrays import Array, Indices, Mask
+from pdt.draws import Draws, as_draws
+from pdt.errors import InputError
+from pdt.feasibility import Feasible
+from pdt.findings import gather, learn_one
+from pdt.learning import Device, Learner, Method
+from pdt.losses import CustomLoss, Loss
+from pdt.report.content import Report
+from pdt.report.verdict import write_report
+from pdt.resampling import Purpose, stream
+from pdt.rule import MAIN, Rule
+from pdt.storage import saved
+from pdt.summary import check_draw_count, check_quantile_count, summarise, valid_costs
+
+ROWS_AT_ONCE = 8192
+
+
+@dataclass(frozen=True)
+class DecisionMaker:
+    """Decides new rows from the draws of the fit that it was trained for. ``fit`` makes one."""
+
+    rule: Rule = field(repr=False)
+    report: Report = field(repr=False)
+    n_draws: int
+    n_quantiles: int
+
+    def decide(self, draws: Any, *, draw_axis: int | None = None, columns: Any = None) -> Any:
+        """Return a decision for each row, (n_rows,), or NaN for a row with no usable draws.
+
+        Labelled draws give a pandas Series with their labels, and others a NumPy array.
+        """
+        draws = as_draws(draws, draw_axis)
+        table = self.explain(draws, columns=columns)
+        return table["decision"].to_numpy(copy=True) if draws.labels is None else table["decision"]
+
+    def explain(
+        self, draws: Any, *, draw_axis: int | None = None, columns: Any = None
+    ) -> pd.DataFrame:
+        """Return each row's ``decision``, ``plug_in`` and ``status``, and if it has ``drifted``."""
+        draws, loss = as_draws(draws, draw_axis), self.rule.loss
+        if self.rule.voices:
+            check_draw_count(draws.n_draws, trained_with=self.n_draws)
+        costs, parts = _costs(draws, columns, loss), []
+        for start in range(0, max(draws.n_rows, 1), ROWS_AT_ONCE):
+            rows = slice(start, start + ROWS_AT_ONCE)
+            summary = summarise([draws.values[rows]], loss, costs[rows], self.n_quantiles)
+            parts.append(vars(self.rule.decide({MAIN: summary})))
+        joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return pd.DataFrame(joined, index=draws.labels)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the folder ``path``, which ``pdt.load`` reads."""
+        saved.save(self, Path(path))
+
+
+def fit(
+    draws: Any,
+    outcomes: Any,
+    loss: Loss,
+    *,
+    draw_axis: int | None = None,
+    columns: Any = None,
+    groups: Any = None,
+    censored: Any = None,
+    bounds: Sequence[float | None] = (None, None),
+    step: float | None = None,
+    method: Method = "committee",
+    prior_weight: float | None = None,
+    n_quantiles: int = 20,
+    device: Device = "auto",
+    seed: int = 0,
+) -> DecisionMaker:
+    """Learn to decide under ``loss``, from rows that the model was not fitted on.
+
+    Parameters
+    ----------
+    draws
+        Predictive draws. A bare array needs ``draw_axis``, the axis of one row's draws.
+    outcomes
+        One a row; matched by label if the draws have labels. Rows with NaN are left out.
+    columns
+        A table with the columns that the loss names as its costs.
+    groups
+        A label a row. Rows that share one, such as a day, are not treated as independent.
+    censored
+        True where the outcome is only a lower bound, as sales are on a day that sold out.
+    bounds, step
+        Decisions stay within the bounds, and are whole multiples of the step.
+    method
+        ``"committee"`` blends many correctors, and keeps the plug-in if they do not help.
+        ``"paper"`` is the paper's network, and ``"quantile"`` its quantile-only decision maker.
+    prior_weight
+        λ. The larger it is, the closer decisions stay to the plug-in. None cross-validates it.
+    n_quantiles
+        B, the number of quantiles that summarise a row.
+
+    Examples
+    --------
+    >>> import pdt
+    >>> rng = np.random.default_rng(0)
+    >>> truth = rng.normal(size=500)
+    >>> too_high = truth[:, None] + 2 + rng.normal(size=(500, 400))
+    >>> maker = pdt.fit(too_high, truth + rng.normal(size=500), pdt.SquaredLoss(), draw_axis=1)
+    >>> bool(np.abs(maker.decide(too_high, draw_axis=1) - truth).mean() < 0.2)
+    True
+    """
+    if not isinstance(loss, Loss):
+        raise InputError(
+            f"loss must be a loss such as pdt.TiltedLoss(0.9), not {loss!r}; "
+            "wrap a function of your own in pdt.CustomLoss"
+        )
+    if bounds is None or len(bounds) != 2:
+        raise InputError(f"bounds must be (low, high), with None for no limit, not {bounds!r}")
+    check_quantile_count(n_quantiles)
+    feasible, learner = (
+        Feasible(bounds[0], bounds[1], step),
+        Learner(method, prior_weight, seed, device),
+    )
+    draws = as_draws(draws, draw_axis)
+    known = _numbers(draws.align(outcomes, "outcomes"), "outcomes")
+    if np.isinf(known).any():
+        raise InputError(f"the outcome of row {np.isinf(known).argmax()} is infinite")
+    flags, clusters = _censored(draws, censored), _groups(draws, groups)
+    summary = summarise([draws.values], loss, _costs(draws, columns, loss), n_quantiles)
+    evidence, _, counts = gather(
+        summary, known, flags, clusters, loss, feasible, stream(seed, Purpose.IMPUTE)
+    )
+    findings = learn_one(evidence, learner, counts)
+    return DecisionMaker(findings.rule, write_report(findings), draws.n_draws, n_quantiles)
+
+
+def load(
+    path: str | os.PathLike[str],
+    loss: Loss | Callable[..., Any] | None = None,
+    *,
+    cost: Callable[..., Any] | None = None,
+) -> Any:
+    """Read a saved decision maker or policy.
+
+    Functions are not stored, so pass a custom ``loss``, or a simulator's ``cost``, again.
+    """
+    if isinstance(loss, CustomLoss):
+        return saved.load(Path(path), loss.function)
+    loaded = saved.load(Path(path), cost if isinstance(loss, Loss | None) else loss)
+    if isinstance(loss, Loss) and loaded.rule.loss != loss:
+        raise InputError(f"{path} was trained for another loss ({loaded.rule.loss}); fit again")
+    return loaded
+
+
+def _numbers(values: Array, name: str) -> Array:
+    if values.dtype.kind in "mM":
+        raise InputError(f"{name} must be numbers, not dates or durations")
+    try:
+        return np.where(pd.isna(values), np.nan, values).astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be numbers, but the first is {values[0]!r}") from error
+
+
+def _costs(draws: Draws, columns: Any, loss: Loss) -> Array:
+    names = loss.cost_columns
+    if not names:
+        return np.zeros((draws.n_rows, 0))
+    table = pd.DataFrame() if columns is None else draws.align_table(columns, "columns")
+    if absent := [name for name in names if name not in table]:
+        raise InputError(f"the loss needs a table with the column {absent[0]!r}, as columns=")
+    costs = np.column_stack([_numbers(table[name].to_numpy(), name) for name in names])
+    if not (valid := valid_costs(costs)).all():
+        row = valid.argmin()
+        found = ", ".join(f"{name} {cost}" for name, cost in zip(names, costs[row], strict=True))
+        raise InputError(f"costs must be positive numbers, but row {row} has {found}")
+    return costs
+
+
+def _groups(draws: Draws, groups: Any) -> Indices:
+    if groups is None:
+        return np.arange(draws.n_rows)
+    codes = pd.factorize(draws.align(groups, "groups"))[0]
+    if (codes < 0).any():
+        raise InputError(f"the group of row {codes.argmin()} is missing")
+    return codes
+
+
+def _censored(draws: Draws, censored: Any) -> Mask:
+    if censored is None:
+        return np.zeros(draws.n_rows, dtype=bool)
+    flags = _numbers(draws.align(censored, "censored"), "censored")
+    if not (known := np.isin(flags, (0, 1))).all():
+        row = known.argmin()
+        raise InputError(f"censored must be true or false, but is {flags[row]} in row {row}")
+    return np.asarray(flags == 1)

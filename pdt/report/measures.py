@@ -1,0 +1,98 @@
+"""The numbers in a report."""
+
+import numpy as np
+
+from pdt.arrays import Array
+from pdt.evaluation import Estimate, estimate_mean, gain
+from pdt.evidence import Evidence, central_range, robust_scale
+from pdt.report.content import Calibration, Comparison, Detail, Interval, Movement, SizeBand
+
+N_BANDS = 4
+N_PLOTTED = 600
+NOTABLE_BIAS = 0.2
+NOTABLE_DISPERSION = 1.25
+FAULT_SIGMAS = 3
+
+
+def compare(
+    evidence: Evidence, decisions: Array, constant: Array, allowance: float = 1.0
+) -> Comparison:
+    """Compare feasible decisions with both rivals. ``allowance`` widens the intervals."""
+
+    def interval(estimate: Estimate) -> Interval:
+        margin = allowance * estimate.margin() if estimate.error or estimate.value else 0.0
+        return Interval(estimate.value, estimate.value - margin, estimate.value + margin)
+
+    return Comparison(
+        n_rows=len(evidence),
+        n_groups=evidence.n_clusters,
+        risk=float(evidence.losses(decisions).mean()),
+        plug_in_risk=float(evidence.losses(evidence.plug_in).mean()),
+        constant_risk=float(evidence.losses(constant).mean()),
+        gain_over_plug_in=interval(gain(evidence, decisions, evidence.plug_in)),
+        gain_over_constant=interval(gain(evidence, decisions, constant)),
+    )
+
+
+def look_closer(evidence: Evidence, decisions: Array) -> Detail:
+    moves = decisions - evidence.plug_in
+    plotted = np.unique(np.linspace(0, len(evidence) - 1, N_PLOTTED).astype(np.intp))
+    return Detail(
+        Movement(
+            share_moved=float(np.mean(moves != 0)),
+            mean=float(moves.mean()),
+            median_size=float(np.median(np.abs(moves))),
+            largest=float(np.abs(moves).max()),
+        ),
+        calibrate(evidence),
+        _by_size(evidence, decisions),
+        tuple(evidence.plug_in[plotted].tolist()),
+        tuple(decisions[plotted].tolist()),
+    )
+
+
+def calibrate(evidence: Evidence) -> Calibration:
+    summary, outcomes = evidence.summary, evidence.outcomes
+    low, high = (summary.level_of(outcomes, side=side)[:, None] for side in ("left", "right"))
+    # An outcome that ties with several quantiles, as counts do, is spread evenly over their levels.
+    below = np.clip((summary.levels - low) / np.maximum(high - low, 1e-12), 0, 1)
+    residuals, expected = standard_residuals(evidence)
+    bias = estimate_mean(-np.clip(residuals, *central_range(residuals)), evidence.clusters)
+    ratio = robust_scale(residuals) / expected if expected else 1.0
+    notable = max(NOTABLE_DISPERSION, 1 + FAULT_SIGMAS / np.sqrt(evidence.n_clusters))
+    faults = {
+        "biased": abs(bias.value) > max(NOTABLE_BIAS, bias.margin(FAULT_SIGMAS)),
+        "too narrow": ratio > notable,
+        "too wide": ratio < 1 / notable,
+    }
+    return Calibration(
+        tuple(summary.levels.tolist()),
+        tuple(below.mean(axis=0).tolist()),
+        bias.value,
+        ratio,
+        tuple(name for name, found in faults.items() if found),
+    )
+
+
+def standard_residuals(evidence: Evidence) -> tuple[Array, float]:
+    """Return residuals in units of the predictives' deviations, and the scale they should have."""
+    summary = evidence.summary
+    mean = summary.location + (summary.quantiles - summary.location[:, None]) @ summary.masses
+    deviation = np.sqrt((summary.quantiles - mean[:, None]) ** 2 @ summary.masses)
+    scale = deviation + (float(np.median(deviation)) or float(deviation.mean()) or 20.0) / 20
+    return (evidence.outcomes - mean) / scale, float(np.sqrt(np.mean((deviation / scale) ** 2)))
+
+
+def _by_size(evidence: Evidence, decisions: Array) -> tuple[SizeBand, ...]:
+    location = evidence.summary.location
+    ours, theirs = evidence.losses(decisions), evidence.losses(evidence.plug_in)
+    return tuple(
+        SizeBand(
+            float(location[rows[0]]),
+            float(location[rows[-1]]),
+            len(rows),
+            float(ours[rows].mean()),
+            float(theirs[rows].mean()),
+        )
+        for rows in np.array_split(np.argsort(location), min(N_BANDS, len(location)))
+    )
