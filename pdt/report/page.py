@@ -1,0 +1,86 @@
+"""A report as one HTML page, with no scripts and nothing to fetch."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+
+import jinja2
+
+from pdt.report import formatting, phrases, plots, tables
+from pdt.report.content import Interval, Report
+
+
+@dataclass(frozen=True)
+class _Headline:
+    """The gain over one rival. ``marks`` places it on a bar from 0 to 100, with no gain at 50."""
+
+    rival: str
+    gain: str
+    tone: str
+    reading: str
+    marks: Interval | None
+
+
+def render_page(report: Report) -> str:
+    """Return the page. The same report always gives the same bytes."""
+    return _template().render(
+        report=report,
+        headlines=_headlines(report),
+        plots=_plots(report),
+        tables=tables,
+        phrases=phrases,
+    )
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("pdt.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("page.html.jinja")
+
+
+def _plots(report: Report) -> dict[str, str | None]:
+    detail = report.detail
+    plug_in_risk = report.held_out.plug_in_risk if report.held_out else None
+    return {
+        "calibration": plots.calibration_plot(detail.calibration) if detail else None,
+        "decisions": plots.decision_plot(detail.plug_ins, detail.decisions) if detail else None,
+        "prior_weight": plots.prior_weight_plot(report.risk_by_prior_weight, plug_in_risk),
+    }
+
+
+def _headlines(report: Report) -> list[_Headline]:
+    comparison = report.test or report.held_out
+    if comparison is None:
+        return []
+    return [_headline(rival, *result) for rival, result in tables.rivals(comparison).items()]
+
+
+def _headline(rival: str, rival_risk: float, gain: Interval) -> _Headline:
+    shown = formatting.gain_in_percent(gain, rival_risk)
+    if shown == formatting.UNDEFINED:
+        shown = formatting.gain_in_units(gain)
+    tone, reading = _judge(gain)
+    return _Headline(rival, shown, tone, reading, _marks(gain))
+
+
+def _judge(gain: Interval) -> tuple[str, str]:
+    if gain.low > 0:
+        return "good", "better"
+    if gain.high < 0:
+        return "bad", "worse"
+    if gain.low == gain.high == 0:
+        return "neutral", "the same risk"
+    return "neutral", "no clear difference"
+
+
+def _marks(gain: Interval) -> Interval | None:
+    reach = max(abs(gain.low), abs(gain.high))
+    if not reach or not all(map(math.isfinite, (gain.value, gain.low, gain.high))):
+        return None
+    return Interval(*(50 + 48 * (each / reach) for each in (gain.value, gain.low, gain.high)))
