@@ -31,5 +31,5 @@ model {
   to_vector(pattern) ~ normal(to_vector(rep_matrix(shared_pattern, I)), pattern_sd);
   beta ~ normal(0, 0.5);
   dispersion ~ lognormal(log(15), 1);
-  y ~ neg_binomial_2_log_glm(X, log_usual + to_vector(pattern)[cell], beta, dispersion[ingredient]);
+  y ~ neg_binomial_2_log(log_usual + to_vector(pattern)[cell] + X * beta, dispersion[ingredient]);
 }
