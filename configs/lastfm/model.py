@@ -17,9 +17,11 @@ class MatrixFactorization:
         generator = torch.Generator().manual_seed(seed)
         means = torch.randn(SIZES["artist"], RANK, generator=generator)
         artists = means, torch.ones_like(means)
+        weights = counts
         for _ in range(N_SWEEPS):
-            users = best_factors(counts, totals, *artists)
-            artists = best_factors(counts.T, totals.T, *users)
+            users = best_factors(counts, totals, weights, *artists)
+            artists = best_factors(counts.T, totals.T, weights.T, *users)
+            weights = self.variance_weights(counts, users, artists)
         return {
             "user_mean": users[0],
             "user_sd": users[1].sqrt(),
@@ -27,6 +29,10 @@ class MatrixFactorization:
             "artist_sd": artists[1].sqrt(),
             "noise": shared_noise(seed),
         }
+
+    def variance_weights(self, counts, users, artists):
+        """The ELBO charges a cell's variance as it does its squared error: once for each row."""
+        return counts
 
     def predict(self, posterior, rows, rng):
         """Expand (m + s e)(m' + s' e'), so that all draws are one matrix product."""
@@ -59,14 +65,15 @@ def cell_sums(rows):
     return counts, totals
 
 
-def best_factors(counts, totals, other_means, other_variances):
+def best_factors(counts, totals, weights, other_means, other_variances):
     """Return the means and variances of one side that maximise the ELBO, given the other's."""
     import torch
 
-    moments = other_means[:, :, None] * other_means[:, None] + other_variances.diag_embed()
-    precisions = (counts @ moments.flatten(1)).view(-1, RANK, RANK) + torch.eye(RANK) / PRIOR_SD**2
+    products = (other_means[:, :, None] * other_means[:, None]).flatten(1)
+    ridge = weights @ other_variances + 1 / PRIOR_SD**2
+    precisions = (counts @ products).view(-1, RANK, RANK) + ridge.diag_embed()
     means = torch.linalg.solve(precisions, totals @ other_means)
-    return means, 1 / precisions.diagonal(dim1=1, dim2=2)
+    return means, 1 / (weights @ other_means**2 + ridge)
 
 
 def shared_noise(seed):
