@@ -19,8 +19,8 @@ model:
   predict: predict.py:predict
 inference:
   algorithm: nuts
-  iterations: 300
-  options: {chains: 2, iter_sampling: 500}
+  iterations: 200
+  options: {chains: 2, inits: 0.5}
 # Rolling backtests. An order is placed once the day before is known, so no dates lie in the gap.
 resampling: {scheme: time, column: date, count: 5, gap: 0}
 features: {draws: 1000, quantiles: 20}

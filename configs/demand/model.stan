@@ -19,17 +19,25 @@ transformed data {
   }
 }
 parameters {
-  row_vector[W] shared_pattern;
+  vector[W] shared_pattern;
   real<lower=0> pattern_sd;
-  matrix[I, W] pattern;
+  array[W] sum_to_zero_vector[I] deviation;  // so that they do not compete with shared_pattern
   vector[K] beta;
-  vector<lower=0>[I] dispersion;
+  real<lower=0> dispersion;
+}
+transformed parameters {
+  matrix[I, W] pattern;
+  for (w in 1:W) {
+    pattern[:, w] = shared_pattern[w] + pattern_sd * deviation[w];
+  }
 }
 model {
   shared_pattern ~ normal(0, 0.5);
   pattern_sd ~ lognormal(log(0.1), 0.5);
-  to_vector(pattern) ~ normal(to_vector(rep_matrix(shared_pattern, I)), pattern_sd);
+  for (w in 1:W) {
+    deviation[w] ~ std_normal();
+  }
   beta ~ normal(0, 0.5);
   dispersion ~ lognormal(log(15), 1);
-  y ~ neg_binomial_2_log(log_usual + to_vector(pattern)[cell] + X * beta, dispersion[ingredient]);
+  y ~ neg_binomial_2_log_glm(X, log_usual + to_vector(pattern)[cell], beta, dispersion);
 }

@@ -8,5 +8,5 @@ def predict(posterior, inputs, rng):
     ingredient, weekday = inputs["ingredient"] - 1, inputs["weekday"] - 1
     effects = posterior["pattern"][:, ingredient, weekday].T + inputs["X"] @ posterior["beta"].T
     mean = inputs["usual"][:, None] * np.exp(effects)
-    dispersion = posterior["dispersion"].T[ingredient]
+    dispersion = posterior["dispersion"]
     return rng.negative_binomial(dispersion, dispersion / (dispersion + mean))
