@@ -28,6 +28,7 @@ def train_networks(
     trains: Mask,
     rng: np.random.Generator,
     device: torch.device,
+    n_steps: int = N_STEPS,
 ) -> list[NetworkCorrector]:
     """Minimise Eq. 3 with one network for each λ, on that column of ``trains`` (n_rows, n)."""
     tensor = partial(as_float32, device=device)
@@ -46,8 +47,8 @@ def train_networks(
         return total / len(rows)
 
     descent = Descent(objective, initial_layers(len(prior_weights), inputs.shape[1], rng), device)
-    batches = shuffled_batches(len(evidence), BATCH_SIZE, N_STEPS, rng)
-    layers = descent.run(np.full(N_STEPS, RATE), batches)
+    batches = shuffled_batches(len(evidence), BATCH_SIZE, n_steps, rng)
+    layers = descent.run(np.full(n_steps, RATE), batches)
     return [
         NetworkCorrector(tuple(layer[i : i + 1] for layer in layers))
         for i in range(len(prior_weights))
