@@ -39,6 +39,7 @@ class Findings:
     detail: Detail | None
     chosen: dict[str, float]
     risk_by_prior_weight: tuple[tuple[float, float], ...]
+    best_constant: float
     counts: dict[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
@@ -116,6 +117,7 @@ def conclude(
         look_closer(evidence, decisions),
         dict(sorted(chosen.items(), key=lambda item: -item[1])) if voices else {"plug-in": 1.0},
         tuple(lesson.risk_by_prior_weight.items()),
+        evidence.best_constant(),
         dict(counts),
         notes,
     )

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from pdt.report.verdict import write_report
 from pdt.resampling import Purpose, stream
 from pdt.rule import MAIN, Rule
 from pdt.storage import saved
+from pdt.storage.location import Location
 from pdt.summary import check_draw_count, check_quantile_count, summarise, valid_costs
 
 ROWS_AT_ONCE = 8192
@@ -61,7 +61,7 @@ class DecisionMaker:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the folder ``path``, which ``pdt.load`` reads."""
-        saved.save(self, Path(path))
+        saved.save(self, Location.of(path))
 
 
 def fit(
@@ -151,8 +151,8 @@ def load(
     Functions are not stored, so pass a custom ``loss``, or a simulator's ``cost``, again.
     """
     if isinstance(loss, CustomLoss):
-        return saved.load(Path(path), loss.function)
-    loaded = saved.load(Path(path), cost if isinstance(loss, Loss | None) else loss)
+        return saved.load(Location.of(path), loss.function)
+    loaded = saved.load(Location.of(path), cost if isinstance(loss, Loss | None) else loss)
     if isinstance(loss, Loss) and loaded.rule.loss != loss:
         raise InputError(f"{path} was trained for another loss ({loaded.rule.loss}); fit again")
     return loaded

@@ -21,6 +21,7 @@ class Purpose(IntEnum):
     LEARN = 3
     IMPUTE = 4
     SUBSAMPLE = 5
+    SIMULATE = 6
 
 
 def stream(seed: int, *keys: int) -> np.random.Generator:

@@ -11,11 +11,13 @@ from pdt.arrays import Array, is_tensor
 HIDDEN = (20, 20, 10)
 
 
-def initial_layers(n_networks: int, n_inputs: int, rng: np.random.Generator) -> list[Array]:
+def initial_layers(
+    n_networks: int, n_inputs: int, rng: np.random.Generator, widths: Sequence[int] = (*HIDDEN, 1)
+) -> list[Array]:
     """Return weights (n_networks, n_out, n_in) and biases in turn, drawn as torch draws them."""
     return [
         rng.uniform(-1, 1, (n_networks, n_out, columns)).astype(np.float32) / n_in**0.5
-        for n_in, n_out in pairwise((n_inputs, *HIDDEN, 1))
+        for n_in, n_out in pairwise((n_inputs, *widths))
         for columns in (n_in, 1)
     ]
 

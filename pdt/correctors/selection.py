@@ -33,15 +33,15 @@ def learn_blend(
     options = np.vstack([kept_share(weight) * np.eye(len(CANDIDATES)) for weight in prior_weights])
     if prior_weight is None:
         options = np.vstack([np.zeros(len(CANDIDATES)), options])
-
-    def losses(shares: Array) -> Array:
-        return evidence.losses(evidence.feasible.clip(plug_in[:, None] + moves @ shares.T))
-
-    totals = _resampled_totals(losses(options), evidence.clusters, folds, rng)
+    losses = evidence.losses(evidence.feasible.clip(plug_in[:, None] + moves @ options.T))
+    totals = _resampled_totals(losses, evidence.clusters, folds, rng)
     shares = _winners(totals.sum(axis=0)) @ options
     without_fold = np.stack([_winners(totals.sum(axis=0) - own) @ options for own in totals])
     unshrunk = shares / (shares.sum() or 1)
-    path = losses(np.outer([kept_share(weight) for weight in prior_weights], unshrunk)).mean(axis=0)
+    path = {
+        weight: evidence.losses(evidence.choose(plug_in + kept_share(weight) * moves @ unshrunk))
+        for weight in prior_weights
+    }
     return Lesson(
         trained.blend(shares),
         held_out=plug_in + (moves * without_fold[folds]).sum(axis=1),
@@ -51,7 +51,7 @@ def learn_blend(
             candidate.name: float(share)
             for candidate, share in zip(CANDIDATES, shares, strict=True)
         },
-        risk_by_prior_weight=dict(zip(prior_weights, path.tolist(), strict=True)),
+        risk_by_prior_weight={weight: float(each.mean()) for weight, each in path.items()},
     )
 
 

@@ -7,7 +7,6 @@ import inspect
 import json
 import os
 import sys
-import tempfile
 import threading
 import traceback
 from collections.abc import Callable, Iterable, Iterator
@@ -19,6 +18,7 @@ from typing import Any, Self
 
 from pdt.errors import InputError
 from pdt.models.cache import cache_folder
+from pdt.storage.location import Location
 
 _modules: dict[tuple[str, str], ModuleType] = {}
 _sibling_names: set[str] = set()
@@ -70,7 +70,7 @@ class Source:
         copy = cache_folder("sources") / self.digest
         if not self._is_in(copy):
             for name, text in self.files.items():
-                _write_whole(copy / name, text)
+                Location.of(copy / name).write_bytes(text.encode())
         return copy / self.name
 
     def _is_in(self, root: Path) -> bool:
@@ -149,6 +149,16 @@ class UserObject:
         return None
 
 
+@dataclass(frozen=True)
+class UserFunction:
+    """One of the user's functions, in a form that can be saved and sent to workers."""
+
+    definition: UserObject
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.definition.call(*arguments)
+
+
 def _read_text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
@@ -156,15 +166,6 @@ def _read_text(path: Path) -> str:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text") from None
-
-
-def _write_whole(path: Path, text: str) -> None:
-    """Other workers may be reading ``path``, so they must never see half of it."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        partial = Path(scratch, path.name)
-        partial.write_text(text, encoding="utf-8")
-        partial.replace(path)
 
 
 def _imported_siblings(text: str, folder: Path) -> Iterator[Path]:

@@ -83,7 +83,20 @@ class Detail:
 
 
 @dataclass(frozen=True)
-class Report:
+class Document:
+    """A report of any kind, as JSON."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return plain values, with None in place of the infinities and NaN that JSON lacks."""
+        plain: dict[str, Any] = json.loads(json.dumps(asdict(self)), parse_constant=lambda _: None)
+        return plain
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), indent=2, ensure_ascii=False)
+
+
+@dataclass(frozen=True)
+class Report(Document):
     """Whether the correction helped, and what it is.
 
     ``held_out`` judges by cross-validation on rows that the model had not seen, and ``test`` by
@@ -105,13 +118,14 @@ class Report:
     counts: dict[str, int] = field(default_factory=dict)
     fits: dict[str, Diagnostics] = field(default_factory=dict)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return plain values, with None in place of the infinities and NaN that JSON lacks."""
-        plain: dict[str, Any] = json.loads(json.dumps(asdict(self)), parse_constant=lambda _: None)
-        return plain
-
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=2, ensure_ascii=False)
+    @property
+    def loses_to_constant(self) -> bool:
+        """Whether the decisions are 2% worse than the best constant, and not by chance."""
+        judge = self.test or self.held_out
+        if judge is None:
+            return False
+        gain = judge.gain_over_constant
+        return gain.high < 0 and gain.value < -0.02 * abs(judge.constant_risk)
 
     def to_html(self) -> str:
         """Return one self-contained page."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pdt.findings import BAD_DRAWS, CENSORED, NO_DRAWS, WILD, Findings
 from pdt.models.diagnostics import Diagnostics
 from pdt.report.content import Calibration, Comparison, Detail, Report
+from pdt.report.formatting import numbers
 
 NEGLIGIBLE_GAIN = 0.01
 NOTABLE_HARM = 1.05
@@ -106,8 +107,9 @@ def _on_detail(detail: Detail, rows: str) -> Iterator[str]:
         )
     for band in detail.by_size:
         if band.n_rows >= 200 and band.risk > NOTABLE_HARM * band.plug_in_risk > 0:
+            low, high = numbers([band.low, band.high], 3)
             yield (
-                f"Rows predicted at {band.low:.3g} to {band.high:.3g} lose "
+                f"Rows predicted at {low} to {high} lose "
                 f"{band.risk / band.plug_in_risk - 1:.0%} more than with the plug-in."
             )
 
@@ -116,8 +118,8 @@ def _on_calibration(calibration: Calibration) -> Iterator[str]:
     if "biased" in calibration.faults:
         side = "above" if calibration.bias > 0 else "below"
         yield (
-            f"The fit is biased: its predictions lie {abs(calibration.bias):.2g} of their standard "
-            f"deviations {side} the outcomes."
+            f"The fit is biased: its predictions lie {side} the outcomes, by "
+            f"{abs(calibration.bias):.2f} times their standard deviation."
         )
     for fault in {"too narrow", "too wide"}.intersection(calibration.faults):
         yield (

@@ -9,6 +9,7 @@ import hashlib
 import importlib
 import io
 import json
+import re
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -18,55 +19,93 @@ import numpy as np
 
 from pdt.arrays import Array
 from pdt.errors import InputError
-from pdt.storage.files import write_atomically
+from pdt.storage.location import Location
 
 FORMAT = "pdt"
 VERSION = 1
 INDEX = "saved.json"
+ARRAYS = re.compile(r"arrays-[0-9a-f]{16}\.npz")
 
 MODULES = {
     name: f"pdt.{module}"
     for module, names in {
+        "amortized.actions": "Box Choices amortized.Interval",
+        "amortized.familiar": "Familiar",
+        "amortized.methods.bam": "Bam",
+        "amortized.methods.mixture": "Mixture",
+        "amortized.methods.network": "Ensemble",
+        "amortized.methods.npe": "Npe",
+        "amortized.methods.outputs": "Outputs",
+        "amortized.policy": "Policy Training Trial",
+        "amortized.scaling": "Logarithms NormalScores ThreeViews ZScores",
         "correctors.features": "Features",
         "correctors.learned": "LearnedCorrector",
         "correctors.simple": "ConstantCorrector LevelCorrector NetworkCorrector",
         "feasibility": "Feasible",
+        "findings": "Findings",
+        "grading": "Answers",
+        "learning": "Learner",
         "losses": "AbsoluteLoss CustomLoss ImbalancedLoss LinExLoss SquaredLoss TiltedLoss",
         "maker": "DecisionMaker",
         "models.diagnostics": "Diagnostics",
         "models.inputs": "Input Inputs",
         "models.protocol": "Fit",
         "models.python": "PythonModel",
-        "models.source": "Source UserObject",
+        "models.source": "Source UserFunction UserObject",
         "models.stan.inference": "Inference",
         "models.stan.model": "StanModel",
+        "models.stored": "StoredDraws",
         "report.content": "Calibration Comparison Detail Interval Movement Report SizeBand",
+        "resampling": "Resample Resampling",
         "rule": "Rule Voice",
+        "run": "Run",
+        "scoring": "Receipt",
+        "study": "Columns Observed Study",
+        "summary": "Summary",
         "support": "Support",
     }.items()
     for name in names.split()
 }
+# A prefix tells apart two classes of one name.
+_STORED_NAMES = {(module, name.rpartition(".")[2]): name for name, module in MODULES.items()}
 
 
-def save(value: object, folder: Path) -> None:
+def save(value: object, path: Location | Path) -> None:
     """Write ``value``. An earlier value in the folder stays whole until this one is."""
-    if folder.exists() and not folder.is_dir():
+    folder = Location.of(path)
+    if folder.is_file():
         raise InputError(f"cannot save to {folder}: it is a file, and a folder is needed")
+    files = pack(value)
+    stale = [name for name in folder.listing() if ARRAYS.fullmatch(name) and name not in files]
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    for name in stale:
+        (folder / name).remove()
+
+
+def pack(value: object) -> dict[str, bytes]:
+    """Return the files that hold ``value``, with the index last."""
     arrays: dict[str, Any] = {}
     tree = _encode(value, arrays)
     packed = io.BytesIO()
     np.savez(packed, allow_pickle=False, **arrays)
     name = f"arrays-{hashlib.sha256(packed.getbuffer()).hexdigest()[:16]}.npz"
     index = {"format": FORMAT, "version": VERSION, "arrays": name, "value": tree}
-    write_atomically(folder / name, packed.getvalue())
-    write_atomically(folder / INDEX, json.dumps(index, indent=1).encode())
-    for stale in folder.glob(f"arrays-{'[0-9a-f]' * 16}.npz"):
-        if stale.name != name:
-            stale.unlink(missing_ok=True)
+    return {name: packed.getvalue(), INDEX: json.dumps(index, indent=1).encode()}
 
 
-def load(folder: Path, function: Callable[..., Any] | None = None) -> Any:
+def fingerprint(value: object) -> bytes:
+    """Return bytes that differ whenever the stored form of ``value`` does."""
+    return pack(value)[INDEX]
+
+
+def exists(folder: Location) -> bool:
+    return (folder / INDEX).exists()
+
+
+def load(path: Location | Path, function: Callable[..., Any] | None = None) -> Any:
     """Read a value. ``function`` stands in for the user's function, which was not stored."""
+    folder = Location.of(path)
     try:
         index = json.loads((folder / INDEX).read_bytes())
         if index["version"] > VERSION:
@@ -74,7 +113,7 @@ def load(folder: Path, function: Callable[..., Any] | None = None) -> Any:
                 f"{folder} has format version {index['version']}, and this PDT reads up to "
                 f"{VERSION}; upgrade PDT"
             )
-        with (folder / index["arrays"]).open("rb") as file, np.load(file) as arrays:
+        with np.load(io.BytesIO((folder / index["arrays"]).read_bytes())) as arrays:
             return _Decoder(dict(arrays), function).decode(index["value"])
     except InputError:
         raise
@@ -84,9 +123,9 @@ def load(folder: Path, function: Callable[..., Any] | None = None) -> Any:
 
 def _encode(value: Any, arrays: dict[str, Array]) -> Any:
     kind = type(value)
-    if MODULES.get(kind.__name__) == kind.__module__:
+    if stored := _STORED_NAMES.get((kind.__module__, kind.__name__)):
         names = [field.name for field in dataclasses.fields(value) if field.init]
-        return {kind.__name__: {name: _encode(getattr(value, name), arrays) for name in names}}
+        return {stored: {name: _encode(getattr(value, name), arrays) for name in names}}
     match value:
         case np.generic():
             return value.item()
@@ -131,5 +170,5 @@ class _Decoder:
                 )
             case "function":
                 return self.function
-        cls = getattr(importlib.import_module(MODULES[kind]), kind)
+        cls = getattr(importlib.import_module(MODULES[kind]), kind.rpartition(".")[2])
         return cls(**{name: self.decode(item) for name, item in content.items()})

@@ -1,7 +1,5 @@
 """Read a table from CSV, Parquet or Arrow IPC, and read its columns as numbers, flags or times."""
 
-import glob
-import itertools
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +11,7 @@ import pyarrow.compute as pc
 
 from pdt.arrays import Array, Mask
 from pdt.errors import InputError
+from pdt.storage.csv_files import read_csv
 
 CSV_SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz")
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -27,17 +26,6 @@ _DECIMAL_POINT = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _DECIMAL_COMMA = r"^[+-]?((\d+,?\d*|,\d+)(e[+-]?\d+)?|inf|infinity)$"
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$"
 _YEAR_LAST = r"^(\d{1,2})[/.-](\d{1,2})[/.-]\d{2,4}"
-
-# The sniffer skips bad lines, because it would otherwise explain them by reading whole lines as
-# one column. The reading itself is strict, and so names the bad line.
-_SNIFF = """
-    SELECT Delimiter, Columns FROM sniff_csv($path, header = true, all_varchar = true, skip = 0,
-        comment = '', quote = '"', escape = '"', ignore_errors = true)
-"""
-_READ = """
-    FROM read_csv($path, auto_detect = false, delim = $delimiter, columns = $columns,
-        header = true, quote = '"', escape = '"', strict_mode = true, hive_partitioning = false)
-"""
 
 
 def read_table(
@@ -54,14 +42,18 @@ def read_table(
     if not path.is_file():
         raise InputError(f"{path} does not exist, or is not a file")
     is_csv = name.endswith(CSV_SUFFIXES)
-    table = _read_csv(path) if is_csv else _read_typed(path)
+    table = pa.concat_tables(read_csv(path)) if is_csv else _read_typed(path)
     names = match_headers(table.column_names, path, required=columns, optional=text_columns)
     table = table.rename_columns(names)
-    return to_frame(_with_numbers(table, text_columns) if is_csv else table)
+    return to_frame(with_numbers(table, text_columns) if is_csv else table)
 
 
 def match_headers(
-    headers: Sequence[str], path: Path, *, required: Collection[str], optional: Collection[str] = ()
+    headers: Sequence[str],
+    path: object,
+    *,
+    required: Collection[str],
+    optional: Collection[str] = (),
 ) -> list[str]:
     """Return ``headers``, spelled as the config spells them."""
     repeated = [header for header in headers if headers.count(header) > 1]
@@ -147,50 +139,12 @@ def _read_typed(path: Path) -> pa.Table:
         raise InputError(f"{path} cannot be read: {error}") from None
 
 
-def _read_csv(path: Path) -> pa.Table:
-    import duckdb
-
-    if path.stat().st_size == 0:
-        raise InputError(f"{path} is empty")
-    pattern = glob.escape(str(path.absolute()))
-    offline: dict[str, Any] = {
-        "autoinstall_known_extensions": False,
-        "autoload_known_extensions": False,
-    }
-    try:
-        with duckdb.connect(config=offline) as database:
-            database.execute("SET enable_progress_bar = false")
-            [(delimiter, found)] = database.execute(_SNIFF, {"path": pattern}).fetchall()
-            columns = {column["name"]: "VARCHAR" for column in found}
-            arguments = {"path": pattern, "delimiter": delimiter, "columns": columns}
-            table = database.sql(_READ, params=arguments).to_arrow_table()
-    except duckdb.Error as error:
-        raise InputError(f"{path} is not a well-formed CSV file. {_cause(error)}") from None
-    if table.num_columns == 1 and set(table.column_names[0]) & set(",;|\t"):
-        raise InputError(f"{path} is not a well-formed CSV file: its lines do not fit its header")
-    return _without_empty_rows(table)
-
-
-def _cause(error: Exception) -> str:
-    """Keep DuckDB's finding, and drop its advice on options that a config does not have."""
-    lines = str(error).removeprefix("Invalid Input Error: ").splitlines()
-    finding = itertools.takewhile(lambda line: not line.startswith(("Possible", "The se")), lines)
-    return "; ".join(line[:200] for line in finding if line)
-
-
-def _without_empty_rows(table: pa.Table) -> pa.Table:
-    filled = np.zeros(table.num_rows, dtype=np.bool_)
-    for column in table.columns:
-        filled |= np.asarray(pc.not_equal(pc.utf8_trim_whitespace(column), "").fill_null(False))
-        if filled.all():
-            return table
-    return table.filter(filled)
-
-
-def _with_numbers(table: pa.Table, text_columns: Collection[str]) -> pa.Table:
+def with_numbers(table: pa.Table, text_columns: Collection[str]) -> pa.Table:
+    """Turn each other column of text into numbers, if all its values are."""
     columns = {}
     for name, text in zip(table.column_names, table.columns, strict=True):
-        parsed = None if name in text_columns else _parse_numbers(_words(text))
+        is_text = text.type in (pa.string(), pa.large_string())
+        parsed = _parse_numbers(_words(text)) if is_text and name not in text_columns else None
         columns[name] = text if parsed is None else parsed
     return pa.table(columns)
 

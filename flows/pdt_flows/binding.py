@@ -1,0 +1,157 @@
+"""Turn a config into a study and its table, with every check that needs no server and no fit."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pdt import losses
+from pdt.draws import as_draws
+from pdt.errors import InputError
+from pdt.feasibility import Feasible
+from pdt.learning import Learner
+from pdt.models.inputs import named_columns
+from pdt.models.protocol import Model
+from pdt.models.python import PythonModel
+from pdt.models.source import UserFunction, UserObject
+from pdt.models.stan.inference import Inference
+from pdt.models.stan.model import StanModel
+from pdt.models.stored import StoredDraws, as_lists
+from pdt.resampling import Resampling
+from pdt.roles import divide, table_faults
+from pdt.storage.draw_files import read_draws
+from pdt.storage.location import Location
+from pdt.storage.tables import read_table
+from pdt.study import Columns, Study, costs_in, default_member_draws
+from pdt.summary import valid_costs
+from pdt_flows.config import Config
+
+DRAWS = "__pdt_draws__"
+
+
+def bind(config: Config, *, thorough: bool = False) -> tuple[Study, pd.DataFrame]:
+    """Raise one error that lists every mismatch. ``thorough`` also has Stan parse the program."""
+    data, faults = config.data, list[str]()
+    loss = _loss(config)
+    with _under("decision"):
+        feasible = Feasible(*config.decision.bounds, config.decision.step)
+    if config.prior.kind == "bootstrap" and (config.method != "paper" or config.model.draws):
+        raise InputError(
+            "prior.kind: bootstrap needs method: paper, and a model that can be refitted"
+        )
+    resampling = Resampling(**config.resampling.model_dump())
+    table = _table(config, loss)
+    numeric = tuple(name for name in table.columns if pd.api.types.is_numeric_dtype(table[name]))
+    columns = Columns(
+        tuple(data.id), data.outcome, data.split, data.censored, tuple(data.keep), numeric
+    )
+    faults += table_faults(table, columns, resampling)
+    try:
+        model, table = _model(config, table, columns)
+        if isinstance(model, StanModel):
+            faults += model.mismatches(table) if thorough else model.data_mismatches(table)
+    except InputError as error:
+        faults += [] if any(fault in str(error) for fault in faults) else [str(error)]
+    if faults:
+        raise InputError("\n".join(faults))
+
+    features, costs = config.features, costs_in(table, loss)
+    levels = np.ravel(loss.for_rows(costs[valid_costs(costs)]).levels)
+    member_draws = features.member_draws or default_member_draws(
+        features.draws, resampling.count, levels
+    )
+    learner = Learner(config.method, config.prior.weight, config.seed)
+    study = Study(
+        columns, model, loss, feasible, resampling, learner, config.prior.kind,
+        min(member_draws, features.draws), features.quantiles,
+    )  # fmt: skip
+    return study, table
+
+
+def check(config: Config, *, thorough: bool = False) -> tuple[int, int]:
+    """Return the numbers of rows to train on and to decide, or raise what a run would."""
+    study, table = bind(config, thorough=thorough)
+    training, deciding, _ = divide(table, study)
+    return len(training), len(deciding)
+
+
+def _loss(config: Config) -> losses.Loss:
+    section = config.loss
+    with _under("loss"):
+        if section.function is not None:
+            custom = losses.CustomLoss(
+                UserFunction(UserObject.read(section.function, config.folder))
+            )
+            custom(np.ones(3), np.ones(3))
+            return custom
+        kinds: dict[str, type[losses.Loss]] = {
+            "squared": losses.SquaredLoss,
+            "absolute": losses.AbsoluteLoss,
+            "tilted": losses.TiltedLoss,
+            "imbalanced": losses.ImbalancedLoss,
+            "linex": losses.LinExLoss,
+        }
+        return kinds[section.name](**section.model_dump(exclude={"name"}, exclude_none=True))
+
+
+def _table(config: Config, loss: losses.Loss) -> pd.DataFrame:
+    data, resampling = config.data, config.resampling
+    inputs, levels = named_columns(config.model.inputs)
+    roles = [*data.id, data.outcome, data.split, data.censored, resampling.column, *data.keep]
+    text = [
+        *data.id,
+        *levels,
+        data.split,
+        resampling.column if resampling.scheme == "groups" else None,
+    ]
+    if data.outcome in (*data.id, *data.keep, *loss.cost_columns):
+        raise InputError(f"data.outcome: {data.outcome!r} cannot also be an id, kept or a cost")
+    with Location.of(data.path, config.folder).as_local() as path:
+        return read_table(
+            path,
+            columns=[name for name in (*roles, *inputs, *loss.cost_columns) if name],
+            text_columns=[name for name in text if name],
+        )
+
+
+def _model(config: Config, table: pd.DataFrame, columns: Columns) -> tuple[Model, pd.DataFrame]:
+    section, base = config.model, config.folder
+    if section.python is not None:
+        return PythonModel.bind(section.python, base=base, hidden=columns.hidden), table
+    if section.stan is None:
+        with _under("model.draws"):
+            return StoredDraws(DRAWS), _with_draws(config, table)
+    inference = Inference(**config.inference.model_dump(), n_draws=config.features.draws)
+    model = StanModel.bind(
+        Path(section.stan).expanduser(),
+        section.inputs,
+        predict=section.predict,
+        generated=section.generated,
+        base=base,
+        inference=inference,
+        table=table,
+        hidden=columns.hidden,
+    )
+    return model, table
+
+
+def _with_draws(config: Config, table: pd.DataFrame) -> pd.DataFrame:
+    section = config.model
+    names = [section.draws] if isinstance(section.draws, str) else section.draws or []
+    with ExitStack() as files:
+        paths = [files.enter_context(Location.of(name, config.folder).as_local()) for name in names]
+        draws = as_draws(
+            read_draws(paths, section.variable, draw_axis=section.draw_axis), section.draw_axis
+        )
+        values = draws.values[draws.positions(table, config.data.id)]
+    return table.assign(**{DRAWS: as_lists(values).set_axis(table.index)})
+
+
+@contextmanager
+def _under(key: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{key}: {error}") from error

@@ -1,0 +1,170 @@
+"""The ``pdt`` command. Each command imports what it needs, so that ``--help`` is quick."""
+
+import datetime
+import signal
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(
+    help="Better decisions from approximate Bayesian predictions, under your own loss.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+class Format(StrEnum):
+    PARQUET = "parquet"
+    ARROW = "arrow"
+
+
+ConfigPath = Annotated[Path, typer.Argument(metavar="CONFIG", help="The job's config.yaml.")]
+Out = Annotated[str, typer.Option(metavar="DIR", help="The output folder, or its URI.")]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY.PATH=VALUE", help="Override the config; VALUE is YAML."),
+]
+DataFolder = Annotated[
+    Path | None, typer.Option(metavar="FOLDER", help="A folder that holds the files to download.")
+]
+Day = Annotated[
+    datetime.datetime | None,
+    typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="The date of the partition."),
+]
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write it.")],
+    example: Annotated[
+        str, typer.Option(metavar="NAME", help="radon, demand, lastfm, corn or sir.")
+    ] = "radon",
+    data: DataFolder = None,
+) -> None:
+    """Write a complete example: a config, a model and its data."""
+    from pdt_flows.examples import write_example
+
+    print(f"Wrote {write_example(example, folder, data)}")
+
+
+@app.command()
+def check(config: ConfigPath, overrides: Overrides = None) -> None:
+    """Compare the config, the table and the model, and list every mismatch. Nothing is fitted."""
+    from pdt_flows import binding
+    from pdt_flows.config import Config
+    from pdt_flows.config_file import read_config
+
+    n_training, n_deciding = binding.check(
+        read_config(Config, config, overrides or ()), thorough=True
+    )
+    print(f"No mismatches: {n_training:,} rows to train on and {n_deciding:,} to decide.")
+
+
+@app.command()
+def run(config: ConfigPath, out: Out, overrides: Overrides = None) -> None:
+    """Fit the model, learn its correctors, and decide every row that is not trained on."""
+    from pdt.storage.location import Location
+    from pdt.storage.publishing import RUN_NAMES, Output
+    from pdt_flows import binding, summaries
+    from pdt_flows.config import Config
+    from pdt_flows.config_file import read_config
+    from pdt_flows.session import session
+
+    settings, output = read_config(Config, config, overrides or ()), Output(Location.of(out))
+    binding.check(settings)
+    output.check(RUN_NAMES)
+    with session(settings):
+        from pdt_flows.train import train
+
+        report = train(str(config.absolute()), output.root.uri, overrides)
+    print(summaries.of_training(report, output))
+
+
+@app.command()
+def score(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A trained run, or a saved maker.")],
+    rows: Annotated[str, typer.Argument(metavar="ROWS", help="A file, or a folder of files.")],
+    out: Out,
+    date: Day = None,
+    keep: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="A column to copy to the output.")
+    ] = None,
+    file_format: Annotated[
+        Format, typer.Option("--format", help="Of the output.")
+    ] = Format.PARQUET,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A config whose cluster section to use.")
+    ] = None,
+    overrides: Overrides = None,
+) -> None:
+    """Decide new rows, which hold the model's inputs or ready-made draws."""
+    from pdt.storage.location import Location
+    from pdt.storage.publishing import SCORE_NAMES, Output
+    from pdt_flows import summaries
+    from pdt_flows.config_file import read_job_settings
+    from pdt_flows.scorers import find_scorer
+    from pdt_flows.session import session
+
+    settings = read_job_settings(config, overrides or ())
+    trained, source = Location.of(run), Location.of(rows)
+    output = Output(Location.of(out), date.date() if date else None)
+    find_scorer(trained, source, output, keep or ())
+    output.check(SCORE_NAMES)
+    with session(settings):
+        from pdt_flows.score import score
+
+        manifest = score(
+            trained.uri, source.uri, output.root.uri, output.day, keep, file_format.value,
+            str(config.absolute()) if config else None, overrides,
+        )  # fmt: skip
+    print(summaries.of_scoring(manifest, output))
+
+
+@app.command()
+def reproduce(
+    names: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="NAME...",
+            help="figure2 or lastfm, figure3 or radon, figure4 or corn, figure5 or faithfulness.",
+        ),
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the plots and tables.")],
+    data: DataFolder = None,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Run a small form, which downloads nothing.")
+    ] = False,
+    overrides: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="cluster.KEY=VALUE", help="Where to run; VALUE is YAML."),
+    ] = None,
+) -> None:
+    """Run the papers' experiments, and write each panel as a plot and a table."""
+    from pdt_flows.reproduction.registry import check_request
+    from pdt_flows.session import session
+
+    experiments, settings = check_request(names, out, data, quick, overrides or ())
+    with session(settings):
+        from pdt_flows.reproduction.flow import reproduce
+
+        for experiment in experiments:
+            print(reproduce(experiment.name, out, data, quick, overrides), end="\n\n")
+    print(f"Plots and tables: {out}")
+
+
+def main() -> None:
+    """Run a command. A failure with a known cause ends in a message, with no traceback."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app()
+    except Exception as error:
+        from pdt_flows.summaries import of_failure
+
+        if (message := of_failure(error)) is None:
+            raise
+        sys.exit(message)

@@ -1,0 +1,87 @@
+"""The scoring flow: files -> shards -> sample, reduce and decide × shards -> publish."""
+
+import datetime
+import uuid
+from pathlib import Path
+
+from prefect import flow
+
+from pdt.scoring import Format
+from pdt.storage.location import Location
+from pdt.storage.publishing import SCORE_NAMES, Output
+from pdt.storage.shards import find_files, plan_shards
+from pdt.storage.work import Work
+from pdt_flows.artifacts import show_manifest
+from pdt_flows.config import JobConfig
+from pdt_flows.config_file import read_job_settings
+from pdt_flows.pool import Pool, task_pool
+from pdt_flows.progress import stage
+from pdt_flows.scorers import find_scorer
+from pdt_tasks.publishing import Manifest, publish_decisions
+from pdt_tasks.scoring import COPIES, Scored, decide_shard, split_csv
+
+
+@flow(name="pdt-score", flow_run_name="Score {rows}", persist_result=False)
+def score(
+    run: str,
+    rows: str,
+    out: str,
+    date: datetime.date | None = None,
+    keep: list[str] | None = None,
+    file_format: Format = "parquet",
+    config: str | None = None,
+    overrides: list[str] | None = None,
+) -> Manifest:
+    """Decide `rows` with a trained `run`. A `config` only says which cluster to use."""
+    settings = read_job_settings(Path(config) if config else None, overrides or ())
+    output = Output(Location.of(out), date)
+    return run_scoring(
+        settings, Location.of(run), Location.of(rows), output, keep or [], file_format
+    )
+
+
+def run_scoring(
+    config: JobConfig,
+    run: Location,
+    rows: Location,
+    output: Output,
+    keep: list[str],
+    file_format: Format,
+) -> Manifest:
+    with output.claimed(SCORE_NAMES), task_pool(config) as pool:
+        pool.check_workers(rows, writable=output.work.root)
+        # Workers read a copy, so the run may be published again while this job goes on.
+        model = output.work.put("scorers", find_scorer(run, rows, output, keep))
+        shards = decide_rows(pool, model, rows, output.work, file_format=file_format)
+        with stage("Publish"):
+            manifest = Manifest.of(
+                shards, {"run": str(run), "model": model.name, "rows": str(rows)}
+            )
+            show_manifest(manifest)
+            publish_decisions(output, shards, manifest)
+    return manifest
+
+
+def decide_rows(
+    pool: Pool,
+    model: Location,
+    rows: Location,
+    work: Work,
+    *,
+    file_format: Format = "parquet",
+    grades: bool = False,
+) -> list[Scored]:
+    """Decide all of ``rows`` with the scorer saved at ``model``, a shard to a task."""
+    files = find_files(rows)
+    if large := [piece for piece in files if piece.needs_copy]:
+        copies = [work.at(COPIES, f"{uuid.uuid4().hex}.parquet") for _ in large]
+        splits = (pool.submit(split_csv, *pair) for pair in zip(large, copies, strict=True))
+        split = dict(zip(large, pool.gather("Split CSV files", splits, len(large)), strict=True))
+        files = [split.get(piece, piece) for piece in files]
+    shards = plan_shards(files)
+    tasks = (
+        pool.submit(decide_shard, model, shard, name, work, file_format, grades)
+        for shard in shards
+        for name in [shard.name.replace(rows.name, "the table") if grades else shard.name]
+    )
+    return pool.gather("Decide", tasks, len(shards))

@@ -1,0 +1,38 @@
+"""Find what decides a job's rows, and check the rows against it before any server starts."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pdt.errors import InputError
+from pdt.maker import DecisionMaker
+from pdt.roles import OUTPUT_COLUMNS
+from pdt.run import Run, find_model
+from pdt.scoring import Scorer
+from pdt.storage import saved
+from pdt.storage.location import Location
+from pdt.storage.pieces import schema_of
+from pdt.storage.publishing import DATE_KEY, MODEL, Output
+from pdt.storage.shards import find_files
+from pdt.storage.tables import match_headers
+
+
+def find_scorer(run: Location, rows: Location, output: Output, keep: Sequence[str]) -> Scorer:
+    """Return the trained run, or the saved maker, at ``run``, set to copy the ``keep`` columns."""
+    if (current := output.current()) and saved.exists(current / MODEL):
+        raise InputError(f"{output.root} holds a trained run; score into another folder")
+    if f"{output.root}/".startswith(f"{rows}/"):
+        raise InputError(f"the output {output.root} lies inside the rows to score; move it out")
+    first = find_files(rows)[0]
+    schema = schema_of(first)
+    scorer = saved.load(find_model(run))
+    if isinstance(scorer, DecisionMaker):
+        scorer = Run.of_maker(scorer, schema)
+    if isinstance(scorer, Run):
+        scorer = scorer.for_schema(schema)
+    scorer = replace(scorer, columns=replace(scorer.columns, keep=(*scorer.columns.keep, *keep)))
+    reserved = (*OUTPUT_COLUMNS, *([DATE_KEY] if output.day else []))
+    if clash := [name for name in (*scorer.copied, *first.partition_values) if name in reserved]:
+        raise InputError(f"the output has a column {clash[0]!r} of its own; rename yours")
+    match_headers(schema.names, first.file, required=(*scorer.copied, *scorer.required))
+    found: Scorer = scorer
+    return found

@@ -1,0 +1,21 @@
+"""Everything that a command needs around a flow: a Prefect server and a Dask cluster."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from pdt_flows.config import JobConfig
+from pdt_flows.progress import stage
+from pdt_flows.server import prefect_server
+
+
+@contextmanager
+def session(config: JobConfig) -> Iterator[None]:
+    """Start both side by side, where they are not running already, and stop them afterwards."""
+    with ExitStack() as stack:
+        with stage("Start Prefect and Dask"):
+            ready = stack.enter_context(prefect_server())
+            from pdt_flows.cluster import dask_cluster
+
+            stack.enter_context(dask_cluster(config))
+            ready()
+        yield

@@ -1,0 +1,46 @@
+"""The few lines that a command prints at its end."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pdt.errors import PdtError
+from pdt.report import tables
+from pdt.report.content import Report
+from pdt.report.text import table_lines
+from pdt.storage.publishing import DECISIONS, Output
+
+if TYPE_CHECKING:
+    from pdt_tasks.publishing import Manifest
+
+
+def of_training(report: Report, output: Output) -> str:
+    lines = ["", report.verdict, *report.notes]
+    for title, comparison in list(tables.comparisons(report).items())[:1]:
+        lines += ["", f"{title} risk on {tables.sample_size(comparison)} ({report.loss})"]
+        lines += table_lines(tables.risk_table(comparison))
+    lines += [f"{n:,} {what}" for what, n in report.counts.items() if ": " in what]
+    return "\n".join([*lines, "", where(output, DECISIONS), where(output, "report.html")])
+
+
+def of_scoring(manifest: Manifest, output: Output) -> str:
+    lines = ["", f"Decided {manifest.decided:,} of {manifest.rows:,} rows."]
+    lines += [f"  {count:,} have no decision: {why}" for why, count in manifest.failures.items()]
+    if manifest.drifted:
+        lines.append(f"  {manifest.drifted:,} show drift: they lie outside the training range")
+    return "\n".join([*lines, where(output, DECISIONS)])
+
+
+def where(output: Output, name: str) -> str:
+    current = output.current()
+    place = output.public(name) if output.root.is_local or current is None else current / name
+    return f"{name.partition('.')[0].capitalize() + ':':<11}{place}"
+
+
+def of_failure(error: Exception) -> str | None:
+    """Return the message for a failure that is not a bug of ours."""
+    if isinstance(error, PdtError | OSError):
+        return f"Error: {error}"
+    if type(error).__module__.partition(".")[0] in ("httpx", "httpcore", "websockets"):
+        return f"Error: the Prefect server stopped answering: {error!r}"
+    return None

@@ -1,0 +1,137 @@
+"""A trained run: the model, its fits and the rule, which together decide rows of a table."""
+
+import os
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from pdt.arrays import Indices
+from pdt.errors import InputError
+from pdt.losses import Loss
+from pdt.maker import DecisionMaker
+from pdt.models.protocol import Model, Posterior
+from pdt.models.stored import StoredDraws, draws_column
+from pdt.rule import MAIN, OK, Rule
+from pdt.storage import saved
+from pdt.storage.location import Location
+from pdt.storage.pieces import CHUNK_ROWS
+from pdt.storage.publishing import MODEL, Output
+from pdt.storage.tables import match_headers
+from pdt.study import Columns, predict
+from pdt.summary import Summary, check_draw_count
+
+
+@dataclass(frozen=True)
+class Run:
+    """``posteriors`` holds the fits that the rule needs. ``n_draws`` is the main fit's S."""
+
+    columns: Columns
+    model: Model
+    posteriors: dict[int, Posterior] = field(repr=False)
+    rule: Rule = field(repr=False)
+    n_draws: int
+    n_quantiles: int
+    seed: int
+
+    @property
+    def loss(self) -> Loss:
+        return self.rule.loss
+
+    @property
+    def copied(self) -> tuple[str, ...]:
+        """The columns that go from the input to the output."""
+        return tuple(dict.fromkeys(self.columns.ids + self.columns.keep))
+
+    @property
+    def numeric(self) -> tuple[str, ...]:
+        return self.columns.numeric
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        """The columns that deciding is known to read."""
+        return (*(self.model.columns or ()), *self.loss.cost_columns)
+
+    @property
+    def reads_any(self) -> bool:
+        return self.model.columns is None
+
+    def decide(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Return the ids, ``decision``, ``plug_in`` and ``status``, as ``pdt score`` does."""
+        listed = [name for name in rows if any(map(pd.api.types.is_list_like, rows[name][:100]))]
+        kinds = [(str(n), pa.list_(pa.float64()) if n in listed else pa.null()) for n in rows]
+        run = self.for_schema(pa.schema(kinds))
+        required = (*run.copied, *run.required)
+        names = match_headers(list(map(str, rows.columns)), "the frame", required=required)
+        rows = rows.set_axis(names, axis="columns")
+        starts = range(0, max(len(rows), 1), CHUNK_ROWS)
+        decided = pd.concat([run.decide_chunk(rows.iloc[at : at + CHUNK_ROWS]) for at in starts])
+        columns = {name: decided[name].to_numpy() for name in ("decision", "plug_in", "status")}
+        return rows[list(run.copied)].assign(**columns)
+
+    def decide_chunk(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return self.decide_and_summarise(rows)[0]
+
+    def decide_and_summarise(self, rows: pd.DataFrame) -> tuple[pd.DataFrame, Indices, Summary]:
+        """Return the decisions, which rows the model could predict, and the main fit's summary."""
+        status = self.model.statuses(rows)
+        usable = np.flatnonzero(status == OK)
+        known = rows if len(usable) == len(rows) else rows.iloc[usable]
+        summaries = {
+            fit: predict(self.model, posterior, fit, known, self.loss, self.n_quantiles, self.seed)
+            for fit, posterior in self.posteriors.items()
+        }
+        if self.rule.voices and len(usable):
+            check_draw_count(summaries[MAIN].n_draws, trained_with=self.n_draws)
+        decided = self.rule.decide(summaries)
+        decision, plug_in = np.full((2, len(rows)), np.nan)
+        drifted = np.zeros(len(rows), dtype=bool)
+        decision[usable], plug_in[usable] = decided.decision, decided.plug_in
+        status[usable], drifted[usable] = decided.status, decided.drifted
+        columns = {"decision": decision, "plug_in": plug_in, "drifted": drifted}
+        table = pd.DataFrame({**columns, "status": pd.Series(status, dtype=object)})
+        return table, usable, summaries[MAIN]
+
+    def for_schema(self, schema: pa.Schema) -> Self:
+        """Return the run that decides rows with these columns: inputs, or ready-made draws."""
+        present = {name.strip().casefold() for name in schema.names}
+        inputs = self.model.columns
+        stored = isinstance(self.model, StoredDraws)
+        column = draws_column(schema, required=stored)
+        has_inputs = inputs is None or all(name.casefold() in present for name in inputs)
+        if column is None or (has_inputs and not stored):
+            return self
+        if self.rule.fits != [MAIN]:
+            raise InputError(
+                "these rows hold ready-made draws, but the run's committee decides from the draws "
+                "of its own refits; give it the model's inputs, or train with model: {draws: ...}"
+            )
+        return replace(self, model=StoredDraws(column), posteriors={MAIN: {}})
+
+    @classmethod
+    def of_maker(cls, maker: DecisionMaker, schema: pa.Schema) -> Self:
+        """Let a saved maker score tables of draws. All their other columns are copied."""
+        column = draws_column(schema, required=True) or ""
+        columns = Columns(tuple(name for name in schema.names if name != column), "")
+        model = StoredDraws(column)
+        return cls(columns, model, {MAIN: {}}, maker.rule, maker.n_draws, maker.n_quantiles, 0)
+
+
+def find_model(path: Location | str | os.PathLike[str]) -> Location:
+    """Return the folder of the saved model of a run, or of a saved maker."""
+    root = Location.of(path)
+    for folder in ((Output(root).current() or root) / MODEL, root):
+        if saved.exists(folder):
+            return folder
+    raise InputError(f"{root} is not the output of a finished training run")
+
+
+def load_run(path: str | os.PathLike[str]) -> Any:
+    """Read the output of ``pdt run``, to decide a pandas frame with no server.
+
+    Its ``decide(rows)`` gives what ``pdt score`` writes. The run holds the user's Python code and
+    runs it, so load only runs that you trust.
+    """
+    return saved.load(find_model(path))
