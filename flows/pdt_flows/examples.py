@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from pdt.errors import InputError
-from pdt.storage.files import write_atomically
+from pdt.storage.location import Location
 from pdt.storage.published import corn_table, lastfm_table
 
 EXAMPLES = {
@@ -69,7 +69,7 @@ def _write_all(files: Mapping[Path, bytes]) -> None:
             folder.mkdir(exist_ok=True)
             undo.callback(_remove_if_empty, folder)
         for path, content in files.items():
-            write_atomically(path, content)
+            Location.of(path).write_bytes(content)
             undo.callback(path.unlink)
         undo.pop_all()
 

@@ -5,6 +5,7 @@ import sys
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -98,12 +99,12 @@ def test_an_edited_file_is_not_overwritten(tmp_path):
 
 
 def test_a_failed_write_leaves_nothing(tmp_path, monkeypatch):
-    def fill_the_disk(path, content):
-        if path.name == "radon.csv":
+    def fill_the_disk(location, content):
+        if location.name == "radon.csv":
             raise OSError("No space left on device")
-        path.write_bytes(content)
+        Path(location.path).write_bytes(content)
 
-    monkeypatch.setattr(examples, "write_atomically", fill_the_disk)
+    monkeypatch.setattr(examples.Location, "write_bytes", fill_the_disk)
 
     with pytest.raises(InputError, match="No space left"):
         write_example("radon", tmp_path / "a" / "b", None)

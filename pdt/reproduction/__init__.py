@@ -1,0 +1,1 @@
+"""What the papers' experiments need beyond a user's run: synthetic tables, sweeps and panels."""

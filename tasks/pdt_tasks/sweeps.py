@@ -1,0 +1,167 @@
+"""The tasks of a sweep. Each runs several steps of the training flow, which are brief here."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pyarrow import parquet
+
+from pdt.arrays import Array
+from pdt.grading import best_constant
+from pdt.priors import bootstrap_prior
+from pdt.reproduction.recipe import fewer_draws, sweep_networks
+from pdt.resampling import Purpose, derive_seed, stream
+from pdt.rule import MAIN
+from pdt.storage import saved
+from pdt.storage.location import Location
+from pdt.storage.tables import numbers, to_frame
+from pdt.storage.work import content_key
+from pdt.study import GROUP, Study, costs_in, observed
+from pdt.summary import Summary, summarise
+from pdt.teaching import evidence_in
+from pdt_tasks import training
+from pdt_tasks.policy import step
+from pdt_tasks.training import Fitted, Predicted, Staged, fit_name
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One method's decisions for the test rows. ``labels`` tell it from the others of its task."""
+
+    labels: dict[str, object]
+    decisions: Array
+
+
+@dataclass(frozen=True)
+class Measured:
+    labels: dict[str, object]
+    risk: float
+    decisions: Location
+
+
+class Contender(ABC):
+    """A way of deciding. ``settings`` are the overrides that it needs in the config."""
+
+    settings: tuple[str, ...] = ("method=paper",)  # which needs no refits
+
+    @abstractmethod
+    def decide(self, staged: Staged, fits: list[Fitted], rows: pd.DataFrame) -> list[Answer]: ...
+
+
+class BestConstant(Contender):
+    def decide(self, staged: Staged, fits: list[Fitted], rows: pd.DataFrame) -> list[Answer]:
+        constant = best_constant(staged.read_study(), staged.read_training())
+        return [Answer({"method": "best constant"}, np.full(len(rows), constant))]
+
+
+@dataclass(frozen=True)
+class PlugIn(Contender):
+    name: str = "plug-in"
+
+    def decide(self, staged: Staged, fits: list[Fitted], rows: pd.DataFrame) -> list[Answer]:
+        posterior = saved.load(fits[MAIN].fit).posterior
+        summary = staged.read_study().observe(posterior, MAIN, rows).summary
+        return [Answer({"method": self.name}, summary.plug_in)]
+
+
+@dataclass(frozen=True)
+class AsRun(Contender):
+    """Decides as ``pdt run`` does."""
+
+    name: str = "committee"
+    settings: tuple[str, ...] = ("method=committee",)
+
+    def decide(self, staged: Staged, fits: list[Fitted], rows: pd.DataFrame) -> list[Answer]:
+        trained = training.train_correctors.fn(staged, _predictions(staged, fits), "cpu")
+        decided = saved.load(trained.run).decide(rows.drop(columns=GROUP))
+        return [Answer({"method": self.name}, decided["decision"].to_numpy())]
+
+
+QUANTILE_ONLY = AsRun("quantile only", ("method=quantile",))
+
+
+@dataclass(frozen=True)
+class Recipe(Contender):
+    """The paper's network under the bootstrap prior, at each λ, on S draws and B quantiles."""
+
+    prior_weights: tuple[float, ...]
+    n_steps: int
+    n_draws: int = 1000
+    n_quantiles: int = 20
+    settings: tuple[str, ...] = (
+        "method=paper",
+        "prior.kind=bootstrap",
+        "resampling.scheme=bootstrap",
+    )
+
+    def decide(self, staged: Staged, fits: list[Fitted], rows: pd.DataFrame) -> list[Answer]:
+        study, seen = staged.read_study(), staged.read_training()
+        seen_summary = self._summarise(study, fits[MAIN], seen)
+        evidence, _, _ = evidence_in(study, observed(study.columns, seen_summary, seen))
+        refits = _predictions(staged, fits[1:])
+        prior = bootstrap_prior([each.read()[0].summary.plug_in for each in refits])
+        sweep = self.prior_weights, self.n_steps, study.seed
+        arrays = seen_summary.inner, evidence.outcomes, prior.centre, prior.scale
+        key = content_key(arrays, study.loss, sweep)
+        place = staged.work.once("networks", key, lambda: sweep_networks(evidence, prior, *sweep))
+        summary = self._summarise(study, fits[MAIN], rows)
+        return [
+            Answer(
+                {
+                    "method": f"recipe, λ = {weight:g}",
+                    "λ": weight,
+                    "training risk": evidence.losses(network(seen_summary, study.loss)).mean(),
+                },
+                network(summary, study.loss),
+            )
+            for weight, network in zip(self.prior_weights, saved.load(place), strict=True)
+        ]
+
+    def _summarise(self, study: Study, main: Fitted, rows: pd.DataFrame) -> Summary:
+        seed = derive_seed(study.seed, Purpose.PREDICT, MAIN)
+        blocks = study.model.predict(saved.load(main.fit).posterior, rows, seed)
+        rng = stream(study.seed, Purpose.SUBSAMPLE, len(rows))
+        thinned = (fewer_draws(draws, self.n_draws, rng) for draws in blocks)
+        return summarise(thinned, study.loss, costs_in(rows, study.loss), self.n_quantiles)
+
+
+@dataclass(frozen=True)
+class SharedFits:
+    """For each of several studies, its fits."""
+
+    fits: list[list[Fitted]]
+    reused: bool
+
+
+@step("Fit for a sweep", "Fit {name}", retries=1)
+def fit_studies(studies: Sequence[Staged], name: str) -> SharedFits:
+    """Fit studies in turn, so that a fit which they have in common is made once."""
+    fits = [[_fit(staged, index) for index in staged.read_study().fits] for staged in studies]
+    return SharedFits(fits, all(fitted.reused for each in fits for fitted in each))
+
+
+@step("Decide and measure", "Measure {name}", retries=1)
+def measure(contender: Contender, staged: Staged, fits: list[Fitted], name: str) -> list[Measured]:
+    study = staged.read_study()
+    with staged.deciding.open() as file:
+        rows = to_frame(parquet.read_table(file))
+    outcomes = numbers(rows, study.columns.outcome)
+    return [
+        Measured(
+            answer.labels,
+            float(study.loss(outcomes, answer.decisions).mean()),
+            staged.work.put("decisions", answer.decisions),
+        )
+        for answer in contender.decide(staged, fits, rows)
+    ]
+
+
+def _fit(staged: Staged, index: int) -> Fitted:
+    resample = training.draw_resample.fn(staged, index, fit_name(index))
+    return training.fit_model.fn(staged, resample, index, fit_name(index))
+
+
+def _predictions(staged: Staged, fits: list[Fitted]) -> list[Predicted]:
+    return [training.predict_rows.fn(staged, each, fit_name(each.index)) for each in fits]
