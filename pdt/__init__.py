@@ -1,5 +1,6 @@
 """Better decisions from approximate Bayesian predictions."""
 
+from pdt import amortized
 from pdt.errors import FitError, InputError, PdtError
 from pdt.leave_one_out import leave_one_out
 from pdt.losses import (
@@ -13,7 +14,9 @@ from pdt.losses import (
 )
 from pdt.maker import DecisionMaker, fit, load
 from pdt.report.content import Report
+from pdt.run import load_run
 from pdt.sorting import quantiles
+from pdt.storage.decisions import read_decisions
 from pdt.storage.draw_files import read_draws
 
 __all__ = [
@@ -29,9 +32,12 @@ __all__ = [
     "Report",
     "SquaredLoss",
     "TiltedLoss",
+    "amortized",
     "fit",
     "leave_one_out",
     "load",
+    "load_run",
     "quantiles",
+    "read_decisions",
     "read_draws",
 ]

@@ -1,6 +1,7 @@
 """Adam on many small models at once, as one batched tensor."""
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal
 
@@ -9,10 +10,11 @@ import torch
 from torch import Tensor
 
 from pdt.arrays import Array, Indices, to_numpy
-from pdt.errors import InputError
+from pdt.errors import FitError, InputError
 
 MOMENTUM, MEMORY, EPSILON = 0.9, 0.999, 1e-8
 WARM_UP_STEPS = 3
+LEAST_AVERAGING_WEIGHT = 0.01
 
 Objective = Callable[[list[Tensor], Tensor], Tensor]
 
@@ -29,65 +31,121 @@ def find_device(name: Literal["auto", "cpu", "cuda"]) -> torch.device:
 class Descent:
     """Minimises ``objective(parameters, rows)``, a sum over models.
 
-    Adam treats each weight alone, so the models train exactly as they would one by one. On a GPU a
-    step is one CUDA graph, so the objective must never wait for the host. ``torch.optim`` is not
-    used: its first step imports a compiler, which takes longer than a whole search.
+    Adam treats each weight alone, so the models train exactly as they would one by one, unless
+    ``max_norm`` clips their joint gradient. ``weight_decay`` is AdamW's. If ``averaged``, the
+    result is a running average of the weights.
+
+    On a GPU a step is one CUDA graph, so the objective must never wait for the host.
+    ``torch.optim`` is not used: its first step imports a compiler, which takes longer than a whole
+    search.
     """
 
-    def __init__(self, objective: Objective, initial: Sequence[Array], device: torch.device):
-        self.objective = objective
+    def __init__(
+        self,
+        objective: Objective,
+        initial: Sequence[Array],
+        device: torch.device,
+        *,
+        weight_decay: float = 0.0,
+        max_norm: float | None = None,
+        averaged: bool = False,
+    ) -> None:
+        self.objective, self.shapes = objective, [array.shape for array in initial]
+        self.weight_decay, self.max_norm, self.averaged = weight_decay, max_norm, averaged
         flat = np.concatenate([array.ravel() for array in initial])
-        # Weights, then the running means of the gradient and of its square.
-        self.state = as_float32(np.stack([flat, 0 * flat, 0 * flat]), device)
-        pieces = self.state[0].split([array.size for array in initial])  # type: ignore[no-untyped-call]
-        self.parameters = [
-            piece.view(array.shape).detach().requires_grad_()
-            for piece, array in zip(pieces, initial, strict=True)
-        ]
+        # Weights, then the running means of the gradient, of its square and of the weights.
+        self.state = as_float32(np.stack([flat, 0 * flat, 0 * flat, flat]), device)
+        self.parameters = [piece.detach().requires_grad_() for piece in self._split(self.state[0])]
+        self.result = self._split(self.state[3 if averaged else 0])
         self.n_steps = 0
         self._step: Callable[[Tensor, Tensor], None] | None = None
 
     def run(self, rates: Array, batches: Indices) -> list[Array]:
-        """Take a step for each rate and batch of rows, and return a copy of the parameters."""
-        steps = self.n_steps + np.arange(1, len(rates) + 1)
+        """Take a step for each rate and batch of rows, and return a copy of the result."""
+        schedule = as_float32(self._schedule(rates), self.state.device)
         self.n_steps += len(rates)
-        device = self.state.device
-        sizes = as_float32(rates * np.sqrt(1 - MEMORY**steps) / (1 - MOMENTUM**steps), device)
-        all_rows = torch.from_numpy(batches).to(device)
+        all_rows = torch.from_numpy(batches).to(self.state.device)
         if self._step is None:
-            self._step = self._graph(sizes[0], all_rows[0]) if self.state.is_cuda else self._update
-        for size, rows in zip(sizes, all_rows, strict=True):
-            self._step(size, rows)
-        return [to_numpy(parameter).copy() for parameter in self.parameters]
+            on_gpu = self.state.is_cuda
+            self._step = self._graph(schedule[0], all_rows[0]) if on_gpu else self._update
+        for factors, rows in zip(schedule, all_rows, strict=True):
+            self._step(factors, rows)
+        return [to_numpy(parameter).copy() for parameter in self.result]
 
-    def _update(self, size: Tensor, rows: Tensor) -> None:
-        weights, mean, square = self.state
+    def _split(self, flat: Tensor) -> list[Tensor]:
+        pieces = flat.split([math.prod(shape) for shape in self.shapes])  # type: ignore[no-untyped-call]
+        return [piece.view(shape) for piece, shape in zip(pieces, self.shapes, strict=True)]
+
+    def _schedule(self, rates: Array) -> Array:
+        """Return each step's size, the share of a weight that it keeps, and its averaging rate."""
+        steps = self.n_steps + np.arange(1, len(rates) + 1)
+        sizes = rates * np.sqrt(1 - MEMORY**steps) / (1 - MOMENTUM**steps)
+        newest = np.maximum(LEAST_AVERAGING_WEIGHT, 4 / (steps + 3))
+        return np.column_stack([sizes, 1 - rates * self.weight_decay, newest])
+
+    def _update(self, factors: Tensor, rows: Tensor) -> None:
+        weights, mean, square, average = self.state
+        size, kept, newest = factors
         parts = torch.autograd.grad(self.objective(self.parameters, rows), self.parameters)
         gradient = torch.cat([part.reshape(-1) for part in parts])
+        if self.max_norm is not None:
+            gradient.div_((gradient.dot(gradient).sqrt_() / self.max_norm).clamp_(min=1))
+        if self.weight_decay:
+            weights.mul_(kept)
         mean.lerp_(gradient, 1 - MOMENTUM)
         square.lerp_(gradient.square_(), 1 - MEMORY)
         weights.addcdiv_(mean * size, square.sqrt().add_(EPSILON), value=-1)
+        if self.averaged:
+            average.lerp_(weights, newest)
 
-    def _graph(self, size: Tensor, rows: Tensor) -> Callable[[Tensor, Tensor], None]:
+    def _graph(self, factors: Tensor, rows: Tensor) -> Callable[[Tensor, Tensor], None]:
         """Record one update, to be replayed with other contents in the same input tensors."""
-        size, rows, before = size.clone(), rows.clone(), self.state.clone()
+        factors, rows, before = factors.clone(), rows.clone(), self.state.clone()
         side = torch.cuda.Stream()  # type: ignore[no-untyped-call]
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):
             for _ in range(WARM_UP_STEPS):
-                self._update(size, rows)
+                self._update(factors, rows)
         torch.cuda.current_stream().wait_stream(side)
         self.state.copy_(before)
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph):
-            self._update(size, rows)
+            self._update(factors, rows)
 
-        def replay(next_size: Tensor, next_rows: Tensor) -> None:
-            size.copy_(next_size)
+        def replay(next_factors: Tensor, next_rows: Tensor) -> None:
+            factors.copy_(next_factors)
             rows.copy_(next_rows)
             graph.replay()
 
         return replay
+
+
+def train_while_improving(
+    descent: Descent,
+    rounds: Iterable[tuple[Array, Indices]],
+    validate: Callable[[list[Tensor]], Tensor],
+    patience: int,
+) -> list[Array]:
+    """Run rounds of (rates, batches), and return each model's parameters from its best round.
+
+    Models lie along the first axis of every parameter, and ``validate`` gives each one's held-out
+    loss. Training ends when none has improved for ``patience`` rounds.
+    """
+    best = [to_numpy(parameter).copy() for parameter in descent.result]
+    least, stale = np.full(len(best[0]), np.inf), 0
+    for rates, batches in rounds:
+        latest = descent.run(rates, batches)
+        losses = to_numpy(validate(descent.result))
+        improved = losses < least
+        least[improved] = losses[improved]
+        for kept, parameter in zip(best, latest, strict=True):
+            kept[improved] = parameter[improved]
+        stale = 0 if improved.any() else stale + 1
+        if stale >= patience:
+            break
+    if not np.isfinite(least).all():
+        raise FitError("training never reached a finite loss on the held-out rows")
+    return best
 
 
 @contextmanager

@@ -23,25 +23,27 @@ class _Headline:
 
 def render_page(report: Report) -> str:
     """Return the page. The same report always gives the same bytes."""
-    return _template().render(
-        report=report,
-        headlines=_headlines(report),
-        plots=_plots(report),
-        tables=tables,
-        phrases=phrases,
-    )
+    comparison = report.test or report.held_out
+    rivals = tables.rivals(comparison) if comparison else {}
+    return fill("page", rivals, report=report, plots=_plots(report), phrases=phrases)
+
+
+def fill(template: str, rivals: dict[str, tuple[float, Interval]], **values: object) -> str:
+    """Fill a template that extends the frame, with a headline for each rival's risk and gain."""
+    headlines = [_headline(rival, *result) for rival, result in rivals.items()]
+    page = _environment().get_template(f"{template}.html.jinja")
+    return page.render(headlines=headlines, tables=tables, **values)
 
 
 @cache
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
+def _environment() -> jinja2.Environment:
+    return jinja2.Environment(
         loader=jinja2.PackageLoader("pdt.report", "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template("page.html.jinja")
 
 
 def _plots(report: Report) -> dict[str, str | None]:
@@ -52,13 +54,6 @@ def _plots(report: Report) -> dict[str, str | None]:
         "decisions": plots.decision_plot(detail.plug_ins, detail.decisions) if detail else None,
         "prior_weight": plots.prior_weight_plot(report.risk_by_prior_weight, plug_in_risk),
     }
-
-
-def _headlines(report: Report) -> list[_Headline]:
-    comparison = report.test or report.held_out
-    if comparison is None:
-        return []
-    return [_headline(rival, *result) for rival, result in tables.rivals(comparison).items()]
 
 
 def _headline(rival: str, rival_risk: float, gain: Interval) -> _Headline:

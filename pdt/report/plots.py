@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pdt.arrays import Array
-from pdt.report.content import Calibration
+from pdt.report.content import Calibration, Interval
 
 _ACCENT = "#1f5fa8"
 _MUTED = "#5b6572"
@@ -92,6 +92,36 @@ def prior_weight_plot(
         axes.set(xlabel="Prior weight λ", ylabel="Held-out risk", xlim=(-0.5, len(weights) - 0.5))
 
     return _svg("prior-weight", draw) if len(risks) else None
+
+
+def forecast_plot(predicted: Sequence[float], realised: Sequence[Interval]) -> str:
+    """Plot the realised cost, with its interval, against the cost that a policy expected."""
+
+    def draw(axes: Axes) -> None:
+        for expected, found in zip(predicted, realised, strict=True):
+            axes.plot(*_plottable([(expected, found.low), (expected, found.high)]), color=_ACCENT)
+        means = _plottable(zip(predicted, (found.value for found in realised), strict=True))
+        axes.plot(*means, "o", color=_ACCENT, markersize=4)
+        _add_diagonal(axes)
+        axes.set(xlabel="Predicted cost", ylabel="Realised cost")
+
+    return _svg("forecast", draw)
+
+
+def cost_curves_plot(
+    actions: Sequence[float], curves: Sequence[Sequence[float]], label: str, *, discrete: bool
+) -> str:
+    """Plot the expected cost of each action, a line for each observation, and mark its least."""
+
+    def draw(axes: Axes) -> None:
+        for curve in curves:
+            (line,) = axes.plot(actions, curve, ".:" if discrete else "-", linewidth=1.2)
+            axes.plot(actions[curve.index(min(curve))], min(curve), "o", color=line.get_color(), ms=5)
+        if discrete and len(actions) <= _MOST_TICKS:
+            axes.set_xticks(actions)
+        axes.set(xlabel=label, ylabel="Expected cost")
+
+    return _svg("cost-curves", draw)
 
 
 def _plottable(points: Iterable[tuple[float, float]]) -> tuple[Array, Array]:

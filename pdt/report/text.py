@@ -18,7 +18,7 @@ def render_text(report: Report) -> str:
     blocks = (
         [_one_line(report.verdict), *(f"- {_one_line(note)}" for note in report.notes)],
         *(_risks(title, comparison) for title, comparison in tables.comparisons(report).items()),
-        [line for label, fact in _facts(report) for line in _labelled(label, fact)],
+        [line for label, fact in _facts(report) for line in labelled(label, fact)],
     )
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
@@ -74,7 +74,7 @@ def _pairs(table: tables.Table) -> str:
     return ", ".join(" ".join(row) for row in table.rows)
 
 
-def _labelled(label: str, fact: str) -> list[str]:
+def labelled(label: str, fact: str) -> list[str]:
     """Return at most two lines, and none for an empty fact."""
     return textwrap.wrap(
         _one_line(fact),

@@ -1,0 +1,44 @@
+"""Train one method on one problem, as the paper's experiments do."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from pdt.amortized.fitting import Method, fit
+from pdt.amortized.policy import Policy
+from pdt.amortized.problems.problem import FINE_GRID, Problem
+from pdt.amortized.simulating import Experiment, join
+from pdt.arrays import Array
+from pdt.learning import Device
+
+
+@dataclass(frozen=True)
+class Contest:
+    problem: Problem
+    seed: int
+
+    def simulations(self, budget: int, *, test: bool = False) -> tuple[Array, Array]:
+        experiment = Experiment(self.problem.prior, self.problem.simulator, self.seed)
+        parts = [experiment.run(chunk, test=test) for chunk in experiment.chunks(budget)]
+        return join(parts, budget).usable(1)
+
+    def policies(
+        self, method: Method, theta: Array, x: Array, device: Device = "auto"
+    ) -> dict[str, Policy]:
+        """Return a policy for each decision. NPE learns all parameters, once for all decisions."""
+        decisions = self.problem.decisions
+        train = partial(fit, theta, x, method=method, device=device, seed=self.seed)
+        if method != "npe":
+            return {
+                name: train(d.cost, d.actions, target=d.target) for name, d in decisions.items()
+            }
+        first = next(iter(decisions.values()))
+        shared = train(first.cost_of_theta, first.actions)
+        return {name: shared.with_cost(d.cost_of_theta) for name, d in decisions.items()}
+
+
+def cost_gap(actions: Array, curves: Array) -> float:
+    """Return how much more ``actions`` are expected to cost than the best ones, on average."""
+    costs = [np.interp(a, FINE_GRID, curve) for a, curve in zip(actions, curves, strict=True)]
+    return float(np.mean(costs - curves.min(axis=1)))

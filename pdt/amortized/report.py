@@ -1,0 +1,94 @@
+"""What a policy's report says, and its text and page."""
+
+from dataclasses import dataclass
+
+from pdt.report.content import Document, Interval
+from pdt.report.formatting import gain_in_percent, gain_in_units, numbers
+from pdt.report.tables import Table, counts_table
+from pdt.report.text import labelled, table_lines
+
+
+@dataclass(frozen=True)
+class CostBand:
+    """Simulations of similar predicted cost."""
+
+    n_rows: int
+    predicted: float
+    realised: Interval
+
+
+@dataclass(frozen=True)
+class Curves:
+    """The expected ``costs`` of a few simulations, at ``actions`` along an axis."""
+
+    axis: str
+    discrete: bool
+    actions: tuple[float, ...]
+    costs: tuple[tuple[float, ...], ...]
+
+
+@dataclass(frozen=True, repr=False)
+class PolicyReport(Document):
+    """A policy on simulations that it did not learn from. Costs are means over those.
+
+    ``gain`` is the cost of the best action that ignores the data, less the realised cost.
+    """
+
+    verdict: str
+    method: str
+    actions: str
+    judged_on: str
+    n_rows: int
+    realised_cost: float
+    predicted_cost: float
+    constant_action: str
+    constant_cost: float
+    gain: Interval
+    bands: tuple[CostBand, ...]
+    curves: Curves
+    notes: tuple[str, ...]
+    counts: dict[str, int]
+
+    def cost_table(self) -> Table:
+        costs = numbers([self.realised_cost, self.predicted_cost, self.constant_cost])
+        gains = gain_in_units(self.gain), gain_in_percent(self.gain, self.constant_cost)
+        return Table(
+            ("Decisions", "Cost", "The policy's gain [95% interval]", "As % of rival's cost"),
+            (
+                ("policy, realised", costs[0], "", ""),
+                ("policy, predicted", costs[1], "", ""),
+                ("best constant", costs[2], *gains),
+            ),
+        )
+
+    def to_html(self) -> str:
+        """Return one self-contained page."""
+        from pdt.report.page import fill
+        from pdt.report.plots import cost_curves_plot, forecast_plot
+
+        bands, curves = self.bands, self.curves
+        plots = {
+            "forecast": forecast_plot([b.predicted for b in bands], [b.realised for b in bands]),
+            "curves": cost_curves_plot(
+                curves.actions, curves.costs, curves.axis, discrete=curves.discrete
+            ),
+        }
+        rivals = {"best constant": (self.constant_cost, self.gain)}
+        return fill("policy", rivals, report=self, plots=plots)
+
+    def __str__(self) -> str:
+        facts = {
+            "Judged on": f"{self.n_rows:,} {self.judged_on}",
+            "Actions": f"{self.actions}; the best constant is {self.constant_action}",
+            "Method": self.method,
+            "Counts": ", ".join(" ".join(row) for row in counts_table(self.counts).rows),
+        }
+        blocks = (
+            [self.verdict, *(f"- {note}" for note in self.notes)],
+            table_lines(self.cost_table()),
+            [line for label, fact in facts.items() for line in labelled(label, fact)],
+        )
+        return "\n\n".join("\n".join(block) for block in blocks)
+
+    def __repr__(self) -> str:
+        return str(self)
