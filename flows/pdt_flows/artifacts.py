@@ -7,6 +7,7 @@ from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
 from pdt.report import tables
 from pdt.report.content import Report
+from pdt.report.follow_up import FollowUp
 from pdt_tasks.publishing import Manifest
 
 
@@ -27,15 +28,24 @@ def show_manifest(manifest: Manifest) -> None:
     show_table("rows", tables.counts_table({**counts, "drifted": manifest.drifted}))
 
 
+def show_follow_up(report: FollowUp) -> None:
+    show_sentences("evaluation", report.sentences)
+    for table in report.tables():
+        show_table(f"realised loss by {table.header[0]}", table)
+
+
 def show_sentences(title: str, sentences: Iterable[str]) -> None:
-    """Every mark is escaped, so a column's name or Stan's message stays text."""
-    plain = (re.sub(r"([\\`*_\[\]<>#|&~!])", r"\\\1", sentence) for sentence in sentences)
-    create_markdown_artifact("\n\n".join(plain), key=_key(title))
+    create_markdown_artifact("\n\n".join(map(_plain, sentences)), key=_key(title))
 
 
 def show_table(title: str, table: tables.Table) -> None:
-    create_table_artifact(table.records(), key=_key(title))
+    create_table_artifact(table.records(), key=_key(title), description=_plain(title))
+
+
+def _plain(text: str) -> str:
+    """Every mark is escaped, so a column's name or Stan's message stays text."""
+    return re.sub(r"([\\`*_\[\]<>#|&~!])", r"\\\1", text)
 
 
 def _key(title: str) -> str:
-    return title.lower().replace(" ", "-")
+    return re.sub(r"[^a-z0-9]+", "-", title.lower())

@@ -5,7 +5,7 @@ import signal
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -23,6 +23,16 @@ class Format(StrEnum):
     ARROW = "arrow"
 
 
+class Job(StrEnum):
+    TRAIN = "train"
+    SCORE = "score"
+    EVALUATE = "evaluate"
+
+
+def _day(purpose: str) -> Any:
+    return typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help=purpose)
+
+
 ConfigPath = Annotated[Path, typer.Argument(metavar="CONFIG", help="The job's config.yaml.")]
 Out = Annotated[str, typer.Option(metavar="DIR", help="The output folder, or its URI.")]
 Overrides = Annotated[
@@ -32,10 +42,7 @@ Overrides = Annotated[
 DataFolder = Annotated[
     Path | None, typer.Option(metavar="FOLDER", help="A folder that holds the files to download.")
 ]
-Day = Annotated[
-    datetime.datetime | None,
-    typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="The date of the partition."),
-]
+Day = Annotated[datetime.datetime | None, _day("The date of the partition.")]
 
 
 @app.command()
@@ -56,9 +63,15 @@ def init(
 def check(config: ConfigPath, overrides: Overrides = None) -> None:
     """Compare the config, the table and the model, and list every mismatch. Nothing is fitted."""
     from pdt_flows import binding
+    from pdt_flows.amortize.binding import bind
+    from pdt_flows.amortize.config import SimulatorConfig, is_for_simulator
     from pdt_flows.config import Config
     from pdt_flows.config_file import read_config
 
+    if is_for_simulator(config, overrides or ()):
+        bind(read_config(SimulatorConfig, config, overrides or ()))
+        print("No mismatches. The simulator itself has not been run.")
+        return
     n_training, n_deciding = binding.check(
         read_config(Config, config, overrides or ()), thorough=True
     )
@@ -83,6 +96,28 @@ def run(config: ConfigPath, out: Out, overrides: Overrides = None) -> None:
 
         report = train(str(config.absolute()), output.root.uri, overrides)
     print(summaries.of_training(report, output))
+
+
+@app.command()
+def amortize(config: ConfigPath, out: Out, overrides: Overrides = None) -> None:
+    """Simulate, learn the best action for any observation, and decide a table of them."""
+    from pdt.storage.location import Location
+    from pdt.storage.publishing import Output
+    from pdt_flows import summaries
+    from pdt_flows.amortize.binding import NAMES, bind
+    from pdt_flows.amortize.config import SimulatorConfig
+    from pdt_flows.config_file import read_config
+    from pdt_flows.session import session
+
+    settings = read_config(SimulatorConfig, config, overrides or ())
+    output = Output(Location.of(out))
+    bind(settings)
+    output.check(NAMES)
+    with session(settings):
+        from pdt_flows.amortize.flow import amortize
+
+        report = amortize(str(config.absolute()), output.root.uri, overrides)
+    print(summaries.of_amortizing(report, output))
 
 
 @app.command()
@@ -126,12 +161,91 @@ def score(
 
 
 @app.command()
+def serve(
+    config: ConfigPath,
+    out: Out,
+    date: Annotated[datetime.datetime | None, _day("Run this date's jobs once, and exit.")] = None,
+    until: Annotated[datetime.datetime | None, _day("Go on from --date to this one.")] = None,
+    job: Annotated[
+        list[Job] | None, typer.Option(help="With --date, a job to run whether or not it is due.")
+    ] = None,
+    overrides: Overrides = None,
+) -> None:
+    """Train, score and evaluate on the config's schedule, as Prefect deployments."""
+    from pdt.storage.location import Location
+    from pdt_flows.server import quieten
+
+    if date is None and (until or job):
+        raise typer.BadParameter("--until and --job need --date")
+    quieten()
+    from pdt_flows import serve as serving
+
+    arguments = config, Location.of(out), overrides or ()
+    if date is None:
+        serving.serve(*arguments)
+    else:
+        serving.run_dates(*arguments, date.date(), (until or date).date(), job or ())
+
+
+@app.command()
+def evaluate(
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="An output that holds decisions.")],
+    outcomes: Annotated[str, typer.Argument(metavar="OUTCOMES", help="A file, or a folder.")],
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="A column to report by.")
+    ] = None,
+    group: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Marks rows that depend on each other.")
+    ] = None,
+    since: Annotated[datetime.datetime | None, _day("The first date to judge.")] = None,
+    until: Annotated[datetime.datetime | None, _day("The last date to judge.")] = None,
+    outcome: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The outcome, if not named as in training.")
+    ] = None,
+    ids: Annotated[
+        list[str] | None,
+        typer.Option("--id", metavar="COLUMN", help="A column to join on, in place of the run's."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail if the gain is gone.")] = False,
+) -> None:
+    """Compare what past decisions lost with what the plug-in would have."""
+    from pdt import follow_up
+
+    report = follow_up.evaluate(
+        folder, outcomes, by=by or (), group=group, outcome=outcome, ids=ids or (),
+        since=since.date() if since else None, until=until.date() if until else None,
+    )  # fmt: skip
+    print(report.to_json() if as_json else report)
+    if strict and report.warning:
+        sys.exit(f"Error: {report.warning}")
+
+
+@app.command()
+def clean(
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="An output folder, or its URI.")],
+    older_than: Annotated[
+        float, typer.Option(metavar="DAYS", min=0, help="Spare work that is younger.")
+    ] = 0,
+    before: Annotated[datetime.datetime | None, _day("Also delete earlier dates' results.")] = None,
+) -> None:
+    """Delete the work that is kept for reuse, and superseded versions of results."""
+    from pdt.storage import cleaning
+    from pdt.storage.location import Location
+    from pdt.storage.work import DAY
+
+    freed = cleaning.clean(Location.of(folder), older_than * DAY, before.date() if before else None)
+    print(f"Freed {freed / 1e6:,.1f} MB.")
+
+
+@app.command()
 def reproduce(
     names: Annotated[
         list[str],
         typer.Argument(
             metavar="NAME...",
-            help="figure2 or lastfm, figure3 or radon, figure4 or corn, figure5 or faithfulness.",
+            help="figure2 or lastfm, figure3 or radon, figure4 or corn, figure5 or faithfulness; "
+            "bam for the simulators.",
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the plots and tables.")],
@@ -157,11 +271,20 @@ def reproduce(
     print(f"Plots and tables: {out}")
 
 
+def _without_keys(arguments: list[str]) -> list[str]:
+    """Arguments become a flow's parameters, which Prefect stores and shows."""
+    if not any("@" in argument for argument in arguments):
+        return arguments  # spare --help the import
+    from pdt.storage.access_keys import take_keys
+
+    return [take_keys(argument) for argument in arguments]
+
+
 def main() -> None:
     """Run a command. A failure with a known cause ends in a message, with no traceback."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app()
+        app(_without_keys(sys.argv[1:]))
     except Exception as error:
         from pdt_flows.summaries import of_failure
 

@@ -113,12 +113,15 @@ def _named_cluster(config: JobConfig) -> Iterator[Any]:
         kind = from_qualified_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"cluster.class: {name} cannot be imported: {error}") from None
-    try:
-        cluster = kind(**config.cluster.options)
-    except Exception as error:
-        raise PdtError(f"cluster.class: {name} did not start: {error}") from error
-    with cluster:
-        yield cluster
+    with cleaned_up():
+        try:
+            cluster = kind(**config.cluster.options)
+        except Exception as error:
+            raise PdtError(f"cluster.class: {name} did not start: {error}") from error
+        with cluster:
+            if config.cluster.adapt is not None:
+                cluster.adapt(**config.cluster.adapt.model_dump())
+            yield cluster
 
 
 def _security(config: JobConfig) -> Any:

@@ -1,7 +1,9 @@
 """The config file, validated. Field descriptions are the source of the reference in the docs."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from zoneinfo import available_timezones
 
 from pydantic import (
     BaseModel,
@@ -52,12 +54,14 @@ class Model(Section):
     """The variable in `draws`."""
     draw_axis: int | None = None
     """For a bare array in `draws`, the axis of one row's draws."""
+    reads: Names | None = None
+    """Files that the model's code opens by itself. When one changes, the model is fitted again."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         kinds = {
-            "stan": {"inputs", "predict", "generated"},
-            "python": set(),
+            "stan": {"inputs", "predict", "generated", "reads"},
+            "python": {"reads"},
             "draws": {"variable", "draw_axis"},
         }
         given = {name for name, value in self if value not in (None, {})}
@@ -162,6 +166,13 @@ class Tls(Section):
     """The client's key file, if the certificate's does not hold it."""
 
 
+class Adapt(Section):
+    minimum: int = Field(default=1, ge=1)
+    """The fewest workers."""
+    maximum: int = Field(ge=1)
+    """The most workers."""
+
+
 class Cluster(Section):
     workers: int | None = Field(default=None, ge=1, le=1024)
     """The processes of the local cluster. Null is one a core."""
@@ -173,6 +184,8 @@ class Cluster(Section):
     """A cluster class to start, such as `dask_jobqueue.SLURMCluster`."""
     options: dict[str, Any] = {}
     """Passed to that class."""
+    adapt: Adapt | None = None
+    """Lets that class's cluster grow and shrink with the load."""
     timeout: float = Field(default=60, gt=0)
     """Seconds to wait for the scheduler, or while there is no worker."""
 
@@ -180,8 +193,8 @@ class Cluster(Section):
     def _one_kind(self) -> Self:
         if sum(each is not None for each in (self.workers, self.address, self.kind)) > 1:
             raise ValueError("give at most one of workers, address and class")
-        if (self.options and not self.kind) or (self.tls and not self.address):
-            raise ValueError("options needs a class, and tls needs an address")
+        if ((self.options or self.adapt) and not self.kind) or (self.tls and not self.address):
+            raise ValueError("options and adapt need a class, and tls needs an address")
         return self
 
 
@@ -190,9 +203,25 @@ class Timetable(Section):
     """When to run."""
 
 
+class TrainTimetable(Timetable):
+    table: str | None = None
+    """In place of `data.path`, a table whose name may hold `{date}`."""
+
+
+class EvaluateTimetable(Timetable):
+    outcomes: str
+    """The file or folder of outcomes, whose name may hold `{date}`."""
+    by: Names = []
+    """Columns to report by, beside the date."""
+    days: int = Field(default=28, ge=0, le=36_500)
+    """How many days of earlier decisions to judge."""
+
+
 class ScoreTimetable(Timetable):
     rows: str
     """The file or folder to score. `{date}` stands for the run's date, as 2027-01-31."""
+    keep: Names = []
+    """Further columns to copy to the decisions."""
 
 
 class Schedule(Section):
@@ -200,10 +229,18 @@ class Schedule(Section):
     """The deployments' name. Null is the name of the config's folder."""
     timezone: str = "UTC"
     """The time zone of the crons and of the runs' dates, such as `Europe/Helsinki`."""
-    train: Timetable | None = None
+    train: TrainTimetable | None = None
     """When to train."""
     score: ScoreTimetable | None = None
     """When to score, and what."""
+    evaluate: EvaluateTimetable | None = None
+    """When to judge past decisions, and by what."""
+
+    @model_validator(mode="after")
+    def _has_a_known_timezone(self) -> Self:
+        if self.timezone != "UTC" and self.timezone not in available_timezones():
+            raise ValueError(f"timezone must be like Europe/Helsinki, not {self.timezone!r}")
+        return self
 
 
 class JobConfig(Section):
@@ -224,6 +261,12 @@ class JobConfig(Section):
     def folder(self) -> Path:
         """The config's folder, which its paths are relative to."""
         return self._folder
+
+    @property
+    def name(self) -> str:
+        """What deployments and their runs are called, with no mark that Prefect refuses."""
+        name = self.schedule.name or self._folder.resolve().name or "pdt"
+        return re.sub(r"[/%&<>]", "-", name)
 
 
 class Config(JobConfig):

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from pdt.errors import InputError
+from pdt.storage.access_keys import take_keys
 from pdt_flows.config import JobConfig
 
 MAX_BYTES = 1_000_000
@@ -120,7 +121,8 @@ def _describe(kind: type[BaseModel], fault: ErrorDetails) -> str:
         return f"unknown key {place}; {advice}"
     if fault["type"] == "value_error":
         return f"{place}: {fault['msg'].removeprefix('Value error, ')}".removeprefix(": ")
-    return f"{place}: {fault['msg'].replace('Input should', 'must')}, not {fault['input']!r:.60}"
+    given = take_keys(repr(fault["input"]))
+    return f"{place}: {fault['msg'].replace('Input should', 'must')}, not {given:.60}"
 
 
 def _keys_at(kind: type[BaseModel], place: tuple[int | str, ...]) -> list[str]:

@@ -2,12 +2,10 @@
 
 import asyncio
 import time
-import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from importlib.metadata import version
 from itertools import islice
 from typing import Any, ParamSpec, TypeVar
 
@@ -21,8 +19,10 @@ from prefect_dask.task_runners import DaskTaskRunner
 from pdt.errors import InputError, PdtError
 from pdt.learning import Device
 from pdt.storage.location import Location
+from pdt_flows import preflight
 from pdt_flows.cluster import GPU, dask_cluster
 from pdt_flows.config import JobConfig
+from pdt_flows.plugin import EndChildren
 from pdt_flows.progress import stage
 from pdt_flows.server import flush_to_server
 
@@ -30,7 +30,6 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 IN_FLIGHT_PER_THREAD = 3
-MATCHED_PACKAGES = ("predictive-decisions", "prefect", "prefect-dask", "distributed", "pyarrow")
 
 
 @dataclass(frozen=True)
@@ -88,28 +87,14 @@ class Pool:
                     advance(getattr(results[place], "reused", False))
 
     def check_workers(self, *places: Location, writable: Location) -> None:
-        """Refuse workers that run other versions, or that cannot see the job's storage."""
+        """Refuse workers that run other versions, or that cannot reach what the job uses."""
         self._await_a_worker()
         self.device()
-        if self.config.cluster.address is None and self.config.cluster.kind is None:
-            return
-        ours = {name: version(name) for name in MATCHED_PACKAGES}
-        for worker, theirs in self.client.run(_version_reader(), MATCHED_PACKAGES).items():
-            if wrong := [f"{n} {theirs[n]}, not {ours[n]}" for n in ours if theirs[n] != ours[n]]:
-                raise PdtError(f"worker {worker} has other versions: {'; '.join(wrong)}")
-        probe = writable / f".probe-{uuid.uuid4().hex}"
-        probe.write_bytes(b"")
-        try:
-            for place in (probe, *places):
-                for worker, seen in self.client.run(place.exists, on_error="return").items():
-                    if seen is not True:
-                        raise PdtError(
-                            f"worker {worker} cannot see {writable if place is probe else place}; "
-                            "use a shared file system or an object store"
-                            + (f" ({seen})" if seen else "")
-                        )
-        finally:
-            probe.remove()
+        if self.config.cluster.address or self.config.cluster.kind:
+            preflight.check_versions(self.client)
+            preflight.check_prefect(self.client)
+            preflight.check_storage(self.client, places, writable)
+        self.client.register_plugin(EndChildren())
 
     def _workers(self) -> list[dict[str, Any]]:
         if self.client.status != "running":
@@ -146,8 +131,16 @@ def task_pool(config: JobConfig) -> Iterator[Pool]:
         except (OSError, RuntimeError, TypeError, ValueError) as error:
             address = config.cluster.address
             raise PdtError(f"the Dask scheduler at {address} cannot be reached: {error}") from None
+        stack.callback(_remove_plugin, client)
         yield Pool(runner, config)
         client.run(_flush_worker, on_error="ignore")
+
+
+def _remove_plugin(client: Any) -> None:
+    """Leave a shared scheduler as it was. Another job may already have."""
+    if client.status == "running":
+        with suppress(ValueError, OSError):
+            client.unregister_worker_plugin(EndChildren.name)
 
 
 async def _flush_worker() -> None:
@@ -161,15 +154,3 @@ def _result(future: PrefectFuture[R]) -> R:
         raise PdtError(f"a task killed each worker that ran it; is memory short? {error}") from None
     except CancelledError as error:
         raise PdtError(f"the Dask cluster gave up a task: {error}") from None
-
-
-def _version_reader() -> Callable[[Sequence[str]], dict[str, str]]:
-    """Return a function that is sent by value, so it runs even where PDT is not installed."""
-
-    def read(names: Sequence[str]) -> dict[str, str]:
-        from importlib.metadata import distributions
-
-        found = {name: next(iter(distributions(name=name)), None) for name in names}
-        return {name: each.version if each else "missing" for name, each in found.items()}
-
-    return read

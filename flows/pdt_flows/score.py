@@ -14,6 +14,7 @@ from pdt.storage.work import Work
 from pdt_flows.artifacts import show_manifest
 from pdt_flows.config import JobConfig
 from pdt_flows.config_file import read_job_settings
+from pdt_flows.names import after_file
 from pdt_flows.pool import Pool, task_pool
 from pdt_flows.progress import stage
 from pdt_flows.scorers import find_scorer
@@ -21,7 +22,7 @@ from pdt_tasks.publishing import Manifest, publish_decisions
 from pdt_tasks.scoring import COPIES, Scored, decide_shard, split_csv
 
 
-@flow(name="pdt-score", flow_run_name="Score {rows}", persist_result=False)
+@flow(name="pdt-score", flow_run_name=after_file("Score", "rows"), persist_result=False)
 def score(
     run: str,
     rows: str,
@@ -58,7 +59,8 @@ def run_scoring(
                 shards, {"run": str(run), "model": model.name, "rows": str(rows)}
             )
             show_manifest(manifest)
-            publish_decisions(output, shards, manifest)
+            publish_decisions(output, shards, manifest, model)
+            output.work.expire([model, *(shard.folder for shard in shards)])
     return manifest
 
 

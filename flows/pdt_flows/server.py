@@ -1,23 +1,26 @@
 """The Prefect server: the one that is configured, or else one of our own on loopback."""
 
 import os
+import re
 import shutil
 import socket
 import sqlite3
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from importlib.metadata import version
 from pathlib import Path
 
 from pdt.errors import PdtError
 from pdt.models.cache import cache_folder
 from pdt.storage.location import Location
+from pdt.storage.publishing import exclusive
 from pdt_flows.janitor import cleaned_up, environment
 
 START_SECONDS = 180
 ANSWER_SECONDS = 10
+USUAL_PORT = 4200
 
 # Prefect reads these as it is imported.
 QUIET = {
@@ -47,10 +50,10 @@ def prefect_server(home: Path | None = None) -> Iterator[Callable[[], str]]:
     from prefect.settings import get_current_settings, temporary_settings
 
     if url := get_current_settings().api.url or "":
-        _await_health(url, ANSWER_SECONDS)
+        await_health(url, ANSWER_SECONDS)
         yield lambda: url
         return
-    with cleaned_up() as scratch, socket.create_server(("127.0.0.1", _port(home))) as listener:
+    with _sole_user(home), cleaned_up() as scratch, _listen(throwaway=home is None) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
         log, database = scratch / "server.log", (home or scratch) / "prefect.db"
@@ -59,7 +62,7 @@ def prefect_server(home: Path | None = None) -> Iterator[Callable[[], str]]:
 
         def ready() -> str:
             try:
-                _await_health(url, START_SECONDS)
+                await_health(url, START_SECONDS)
             except PdtError as error:
                 raise PdtError(f"{error}\n{log.read_text()[-2000:]}") from None
             if home is None and not _template().exists():
@@ -83,8 +86,32 @@ def flush_to_server() -> None:
         worker.drain_all(timeout=ANSWER_SECONDS)
 
 
-def _port(home: Path | None) -> int:
-    return int(os.environ.get("PREFECT_SERVER_API_PORT", 0)) if home else 0
+def ui_address(api_url: str) -> str:
+    from prefect.settings import get_current_settings
+
+    return _without_login(get_current_settings().ui_url or api_url.removesuffix("/api"))
+
+
+def _without_login(url: str) -> str:
+    return re.sub(r"//[^/]*@", "//", url)
+
+
+def _sole_user(home: Path | None) -> AbstractContextManager[object]:
+    if home is None:
+        return nullcontext()
+    return exclusive(Location.of(home / "lock"), "this output is already being served")
+
+
+def _listen(throwaway: bool) -> socket.socket:
+    """A lasting server takes the port that is asked for, or else Prefect's usual one if free."""
+    asked = None if throwaway else os.environ.get("PREFECT_SERVER_API_PORT")
+    if asked is None and not throwaway:
+        with suppress(OSError):
+            return socket.create_server(("127.0.0.1", USUAL_PORT))
+    try:
+        return socket.create_server(("127.0.0.1", int(asked or 0)))
+    except (OSError, ValueError, OverflowError) as error:
+        raise PdtError(f"PREFECT_SERVER_API_PORT={asked} cannot be used: {error}") from None
 
 
 def _launch(listener: socket.socket, url: str, database: Path, log: Path, throwaway: bool) -> None:
@@ -128,7 +155,7 @@ def _keep_as_template(database: Path) -> None:
         source.execute("VACUUM INTO ?", [str(partial)])
 
 
-def _await_health(url: str, seconds: float) -> None:
+def await_health(url: str, seconds: float) -> None:
     from prefect.client.orchestration import get_client
     from prefect.settings import temporary_settings
 
@@ -136,5 +163,4 @@ def _await_health(url: str, seconds: float) -> None:
     with once, get_client({"timeout": seconds}, sync_client=True) as client:
         error = client.api_healthcheck()
     if error is not None:
-        place = url.rpartition("@")[2]
-        raise PdtError(f"the Prefect server at {place} does not answer: {error!r}")
+        raise PdtError(f"the Prefect server at {_without_login(url)} does not answer: {error!r}")

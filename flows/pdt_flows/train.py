@@ -19,6 +19,7 @@ from pdt_flows.artifacts import show_report
 from pdt_flows.binding import bind
 from pdt_flows.config import Config
 from pdt_flows.config_file import read_config
+from pdt_flows.names import after_folder_of
 from pdt_flows.pool import Pool, task_pool
 from pdt_flows.progress import stage
 from pdt_flows.score import decide_rows
@@ -29,7 +30,7 @@ from pdt_tasks.training import Predicted, Staged, fit_name
 LATEST_FIT_ATTEMPTS = 3
 
 
-@flow(name="pdt-train", flow_run_name="Train {config}", persist_result=False)
+@flow(name="pdt-train", flow_run_name=after_folder_of("Train", "config"), persist_result=False)
 def train(config: str, out: str, overrides: list[str] | None = None) -> Report:
     """Fit the model, learn its correctors, decide the other rows, and publish the run to `out`."""
     output = Output(Location.of(out))
@@ -38,6 +39,7 @@ def train(config: str, out: str, overrides: list[str] | None = None) -> Report:
 
 def run_training(config: Config, output: Output, work: Work, *, guarded: bool = False) -> Report:
     """With ``guarded``, a run that is clearly worse than the best constant is not published."""
+    work = work.given([Location.of(name, config.folder) for name in config.model.reads or ()])
     with output.claimed(RUN_NAMES), task_pool(config) as pool:
         pool.check_workers(writable=work.root)
         with stage("Read and check the table"):
@@ -60,6 +62,9 @@ def run_training(config: Config, output: Output, work: Work, *, guarded: bool = 
                     + report.verdict
                 )
             publish_run(output, trained.run, report, shards, manifest)
+            used = [staged.study, staged.training, staged.deciding, trained.run, trained.findings]
+            used += [place for each in fits for place in (each.resample, each.fit)]
+            work.expire(used + [future.result().place for future in predictions])
     return report
 
 

@@ -18,6 +18,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from pdt.errors import InputError
+from pdt.storage.access_keys import keys_for, remember_keys, take_keys
 
 
 @dataclass(frozen=True)
@@ -32,16 +33,16 @@ class Location:
         """Read a URI, or a path that is absolute or relative to ``base``."""
         if isinstance(place, Location):
             return place
-        text = os.fspath(place)
+        text = take_keys(os.fspath(place))
         if "://" not in text:
             return cls(os.path.abspath((base or Path()) / Path(text).expanduser()))  # noqa: PTH100
         uri = urlsplit(text)
         if uri.scheme == "file":
             return cls.of(unquote(uri.path))
-        if "@" in text.partition("?")[0].partition("://")[2].partition("/")[0] or ":" in uri.netloc:
+        if ":" in uri.netloc:
             raise InputError(
-                f"a {uri.scheme}:// URI must not hold credentials, which would reach logs and "
-                "Prefect's UI; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY instead"
+                f"a {uri.scheme}:// URI must start with its bucket; give the server as "
+                "?endpoint_override=host:port, and credentials through the environment"
             )
         store = f"{uri.scheme}://{uri.netloc}" + (f"?{uri.query}" if uri.query else "")
         return cls((uri.netloc + unquote(uri.path)).rstrip("/"), store)
@@ -51,6 +52,14 @@ class Location:
 
     def __str__(self) -> str:
         return f"{urlsplit(self.store).scheme}://{self.path}" if self.store else self.path
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A location that is sent to a worker takes along the keys that its URI had."""
+        return _received, (self.path, self.store, keys_for(self._bucket))
+
+    @property
+    def _bucket(self) -> str:
+        return self.path.partition("/")[0] if self.store.startswith("s3:") else ""
 
     @property
     def uri(self) -> str:
@@ -74,7 +83,7 @@ class Location:
 
     @property
     def system(self) -> Any:
-        return _file_system(self.store)
+        return _file_system(self.store, keys_for(self._bucket) if self.store else "")
 
     def exists(self) -> bool:
         return bool(self.system.get_file_info(self.path).type != fs.FileType.NotFound)
@@ -135,8 +144,12 @@ class Location:
         if self.store == target.store:
             self.system.copy_file(self.path, target.path)
             return
-        with self.open() as source, target.system.open_output_stream(target.path, None) as sink:
-            sink.upload(source)
+        fs.copy_files(
+            self.path,
+            target.path,
+            source_filesystem=self.system,
+            destination_filesystem=target.system,
+        )
 
     def remove(self) -> None:
         """Delete this file or folder, if it is there. Of a link, only the link goes."""
@@ -151,11 +164,18 @@ class Location:
             self.system.delete_dir(self.path)
 
 
+def _received(path: str, store: str, keys: str) -> Location:
+    place = Location(path, store)
+    if keys:
+        remember_keys(place._bucket, keys)
+    return place
+
+
 @cache
-def _file_system(store: str) -> Any:
+def _file_system(store: str, keys: str) -> Any:
     if not store:
         return fs.LocalFileSystem()
     try:
-        return fs.FileSystem.from_uri(store)[0]
+        return fs.FileSystem.from_uri(store.replace("://", f"://{keys}@", 1) if keys else store)[0]
     except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{store} cannot be opened: {error}") from None
+        raise InputError(f"{store} cannot be opened: {take_keys(str(error))}") from None

@@ -6,9 +6,9 @@ In an object store it is a small file that holds the version's name.
 
 import os
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -21,6 +21,7 @@ HOME = ".pdt"
 DATE_KEY = "run_date"
 UNDATED = "undated"
 DECISIONS, MANIFEST, MODEL = "decisions", "manifest.json", "model"
+TERMS = ".terms"  # what judging the decisions needs; a name with a dot gets no public link
 SCORE_NAMES = [DECISIONS, MANIFEST]
 RUN_NAMES = [*SCORE_NAMES, MODEL, "report.json", "report.html"]
 
@@ -78,26 +79,19 @@ class Output:
                     "move it, or use another output folder"
                 )
 
-    @contextmanager
-    def claimed(self, names: list[str]) -> Iterator[None]:
+    def claimed(self, names: list[str]) -> AbstractContextManager[object]:
         """Hold the output for one run. In an object store, the last run to finish wins."""
-        from filelock import FileLock, Timeout
-
         self.check(names)
-        if not self.root.is_local:
-            yield
-            return
-        try:
-            lock = FileLock((self.root / HOME / "lock").path, blocking=False).acquire()
-        except Timeout:
-            raise PdtError(f"another run is writing to {self.root}; wait for it to end") from None
-        with lock:
-            yield
+        return self.locked()
+
+    def locked(self) -> AbstractContextManager[object]:
+        refusal = f"another run is writing to {self.root}; wait for it to end"
+        return exclusive(self.root / HOME / "lock", refusal)
 
     def publish(self, files: Mapping[str, Location | bytes]) -> None:
         """Replace the result by ``files``, which are named by their path within it."""
         previous, version = self.current(), self._versions / uuid.uuid4().hex[:12]
-        names = sorted({path.partition("/")[0] for path in files})
+        names = sorted({path.partition("/")[0] for path in files if path[0] != "."})
         self.check(names)
 
         def place(path: str) -> None:
@@ -120,6 +114,24 @@ class Output:
         # The version before stays, for readers that are in the middle of it.
         prune(self._versions, keep=[version.name, previous.name if previous else ""])
 
+    def withdraw(self) -> int:
+        """Unpublish the result and delete its versions. Return the bytes freed."""
+        names = self._public_names() if self.root.is_local else []
+        self._pointer.remove()
+        self._unlink(names)
+        freed = prune(self._versions, older_than=0)
+        self._versions.remove()
+        return freed
+
+    def drop_old_versions(self, older_than: float) -> int:
+        """Under the root, delete each version that is not published. Return the bytes freed."""
+        versions = self.root / HOME / "versions"
+        current = {each.slot: found.name for each in self.published() if (found := each.current())}
+        return sum(
+            prune(versions / slot, [current.get(slot, "")], older_than)
+            for slot in versions.listing()
+        )
+
     @property
     def _pointer(self) -> Location:
         return self.root / HOME / "current" / self.slot
@@ -128,12 +140,15 @@ class Output:
     def _versions(self) -> Location:
         return self.root / HOME / "versions" / self.slot
 
+    def _public_names(self) -> list[str]:
+        return [name for name in self._pointer.listing() if name[0] != "."]
+
     def _is_flattened_copy(self, name: str) -> bool:
         """Tell a result of ours that was copied by a tool that follows links."""
         return not Path(self._pointer.path).is_symlink() and (self._pointer / name).exists()
 
     def _link(self, version: Location, names: list[str]) -> None:
-        before = list(self._pointer.listing())
+        before = self._public_names()
         for name in before:
             if self._is_flattened_copy(name):
                 self.public(name).remove()
@@ -143,9 +158,28 @@ class Output:
         for name in names:
             _point(self.public(name), self._pointer / name)
         _point(self._pointer, version)
-        for name in set(before) - set(names):
+        self._unlink(set(before) - set(names))
+
+    def _unlink(self, names: Iterable[str]) -> None:
+        for name in names:
             if Path(self.public(name).path).is_symlink():
                 self.public(name).remove()
+
+
+@contextmanager
+def exclusive(lock: Location, refusal: str | None = None) -> Iterator[None]:
+    """Hold a lock that ends with the process. With no ``refusal`` to raise, wait for it.
+
+    An object store has no locks.
+    """
+    from filelock import FileLock, Timeout
+
+    try:
+        held = FileLock(lock.path, blocking=not refusal).acquire() if lock.is_local else None
+    except Timeout:
+        raise PdtError(refusal) from None
+    with held or nullcontext():
+        yield
 
 
 def _point(link: Location, target: Location) -> None:

@@ -2,9 +2,10 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
+from typing import Any
 
 import pyarrow as pa
 from pyarrow import parquet
@@ -12,8 +13,10 @@ from pyarrow import parquet
 from pdt.storage import saved
 from pdt.storage.location import Location
 
+DAY = 24 * 3600
 # An object store has no lock, so anything younger may belong to a run that is still going.
-REMOTE_GRACE_SECONDS = 24 * 3600
+REMOTE_GRACE_SECONDS = DAY
+UNUSED_WORK_SECONDS = 14 * DAY
 RELEASE = version("predictive-decisions")
 
 
@@ -33,9 +36,20 @@ class Work:
     """A folder of results by kind and key. Each is whole or absent."""
 
     root: Location
+    prefix: str = ""
 
     def at(self, kind: str, key: str) -> Location:
-        return self.root / kind / key
+        return self.root / kind / (self.prefix + key)
+
+    def given(self, files: Sequence[Location]) -> "Work":
+        """Return work that counts as done only while ``files`` hold what they hold now."""
+        digests = [content_key(file.read_bytes()) for file in files]
+        return Work(self.root, content_key(digests)[:8]) if files else self
+
+    def expire(self, used: Collection[Location]) -> None:
+        """Delete old work, except what the job that has just ended ``used``."""
+        for kind in self.root.listing():
+            prune(self.root / kind, {place.name for place in used}, UNUSED_WORK_SECONDS)
 
     def once(self, kind: str, key: str, compute: Callable[[], object]) -> Location:
         """Return where ``compute()`` is saved, calling it only if that is not yet so."""
@@ -55,17 +69,23 @@ class Work:
         return place
 
 
-def prune(folder: Location, keep: Collection[str] = (), older_than: float = 0) -> None:
-    """Delete the entries of ``folder`` that are not in ``keep``, and are at least so old."""
-    if not folder.is_local:
-        older_than = max(older_than, REMOTE_GRACE_SECONDS)
-    touched: dict[str, float] = {}
+def prune(folder: Location, keep: Collection[str] = (), older_than: float | None = None) -> int:
+    """Delete the entries of ``folder`` that are not in ``keep``, and return the bytes freed.
+
+    ``older_than`` is in seconds. By default it spares only what another run may still be using.
+    """
+    if older_than is None:
+        older_than = 0 if folder.is_local else REMOTE_GRACE_SECONDS
+    entries: dict[str, list[Any]] = {}
     for name, info in folder.listing(recursive=True).items():
-        entry = name.partition("/")[0]
-        touched[entry] = max(touched.get(entry, 0), (info.mtime_ns or 0) / 1e9)
-    for entry, when in touched.items():
-        if entry not in keep and (not older_than or time.time() - when >= older_than):
+        entries.setdefault(name.partition("/")[0], []).append(info)
+    freed = 0
+    for entry, infos in entries.items():
+        age = time.time() - max(info.mtime_ns or 0 for info in infos) / 1e9
+        if entry not in keep and (not older_than or age >= older_than):
             (folder / entry).remove()
+            freed += sum(info.size or 0 for info in infos)
+    return freed
 
 
 def _table_bytes(table: pa.Table) -> pa.Buffer:

@@ -6,15 +6,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 
+from pdt.amortized.report import PolicyReport
 from pdt.errors import InputError
 from pdt.findings import Findings
 from pdt.grading import grade
 from pdt.report.content import Report
 from pdt.report.verdict import write_report
 from pdt.rule import OK
+from pdt.run import Run
 from pdt.storage import saved
 from pdt.storage.location import Location
-from pdt.storage.publishing import DECISIONS, MANIFEST, MODEL, Output
+from pdt.storage.publishing import DECISIONS, MANIFEST, MODEL, TERMS, Output
 from pdt.storage.work import RELEASE, prune
 from pdt_tasks.policy import step
 from pdt_tasks.scoring import COPIES, PARTS, Scored
@@ -77,25 +79,39 @@ def report_on(
 
 @step("Publish the run", retries=0)
 def publish_run(
-    output: Output, model: Location, report: Report, shards: list[Scored], manifest: Manifest
+    output: Output,
+    model: Location,
+    report: Report | PolicyReport,
+    shards: list[Scored],
+    manifest: Manifest,
+    extras: Mapping[str, Location] | None = None,
 ) -> None:
-    """``report`` may be any with ``to_json`` and ``to_html``."""
     files: dict[str, Location | bytes] = {
         f"{MODEL}/{name}": model / name for name in model.listing()
     }
     files |= {"report.json": report.to_json().encode(), "report.html": report.to_html().encode()}
-    _publish(output, files, shards, manifest)
+    _publish(output, {**files, **_terms(model), **(extras or {})}, shards, manifest)
 
 
 @step("Publish the decisions", retries=0)
-def publish_decisions(output: Output, shards: list[Scored], manifest: Manifest) -> None:
+def publish_decisions(
+    output: Output, shards: list[Scored], manifest: Manifest, model: Location | None = None
+) -> None:
+    """With the ``model`` that made them, the decisions can be evaluated later."""
     if manifest.decided < manifest.rows / 2:
         reasons = "; ".join(f"{why} ({count:,})" for why, count in manifest.failures.items())
         raise InputError(
             f"only {manifest.decided:,} of {manifest.rows:,} rows could be decided, so nothing "
             f"was published: {reasons}"
         )
-    _publish(output, {}, shards, manifest)
+    _publish(output, _terms(model) if model else {}, shards, manifest)
+
+
+def _terms(model: Location) -> dict[str, bytes]:
+    """Keep the loss with the decisions, which may outlive their run."""
+    run = saved.load(model)
+    files = saved.pack((run.columns, run.loss)) if isinstance(run, Run) else {}
+    return {f"{TERMS}/{name}": content for name, content in files.items()}
 
 
 def _publish(

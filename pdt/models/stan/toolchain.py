@@ -1,15 +1,13 @@
 """Find CmdStan: the user's own, or one installed from conda-forge on first use."""
 
-import asyncio
 import hashlib
 import os
-import shutil
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pdt.errors import FitError, InputError
+from pdt.errors import FitError, InputError, PdtError
 from pdt.models.cache import cache_folder
+from pdt.models.conda import installed
 
 CMDSTAN_VERSION = "2.39"
 
@@ -52,42 +50,15 @@ def find_toolchain() -> Toolchain:
 
 
 def _installed_prefix() -> Path:
-    from filelock import FileLock
-
     folder = cache_folder("toolchain")
-    prefix = folder / f"cmdstan-{CMDSTAN_VERSION}"
-    # An environment cannot be renamed into place, so a marker tells a whole one.
-    marker = prefix / "installed"
-    if marker.exists():
-        return prefix
-    if any(character.isspace() for character in str(prefix)):
+    if any(character.isspace() for character in str(folder)):
         raise InputError(
             f"CmdStan cannot build under {folder.parent}, as its path has a space. "
             "Set PDT_CACHE_DIR to a folder that has none"
         )
-    with FileLock(folder / "install.lock"):
-        if not marker.exists():
-            shutil.rmtree(prefix, ignore_errors=True)
-            # The caller's thread may already run an event loop.
-            with ThreadPoolExecutor(1) as thread:
-                thread.submit(asyncio.run, _install(prefix, folder / "downloads")).result()
-            marker.touch()
-    return prefix
-
-
-async def _install(prefix: Path, downloads: Path) -> None:
-    import rattler
-
     try:
-        records = await rattler.solve(
-            ["conda-forge"],
-            [f"cmdstan {CMDSTAN_VERSION}.*"],
-            gateway=rattler.Gateway(cache_dir=downloads / "index"),
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        await rattler.install(records, prefix, downloads / "packages", show_progress=False)
-    except Exception as error:  # rattler's exceptions share no base class
+        return installed("cmdstan", CMDSTAN_VERSION, folder)
+    except PdtError as error:
         raise FitError(
-            f"CmdStan could not be installed from conda-forge: {error}\n"
-            "Check the network, or set CMDSTAN to an installation of your own"
+            f"CmdStan {error}\nCheck the network, or set CMDSTAN to an installation of your own"
         ) from error
