@@ -90,11 +90,6 @@ def fresh_simulations(contest):
     return theta, x, problem.bayes_actions(x), problem.exact_curves(x[:N_COMMON])
 
 
-def reference_of(name, data):
-    reference = read_reference(name, data)
-    return (reference.x, reference.curves) if reference else (None, {})
-
-
 @cache
 def warm_up(method):
     """Keep imports out of the timings."""
@@ -110,7 +105,7 @@ def trial(name, method, budget, seed, data):
     contest = Contest(PROBLEMS[name], seed)
     training = kept(f"{name}-{seed}-{budget}", partial(contest.simulations, budget))
     theta, x, bayes, exact = kept(f"{name}-{seed}-fresh", partial(fresh_simulations, contest))
-    observed, curves = kept(f"{name}-reference", partial(reference_of, name, data))
+    reference = kept(f"{name}-observations", partial(read_reference, name, data))
     if method in ("npe", "sbi"):
         theta, x = theta[:N_COMMON], x[:N_COMMON]
     warm_up(method)
@@ -128,8 +123,8 @@ def trial(name, method, budget, seed, data):
             row["common"] = cost_gap(actions[:N_COMMON], exact[key])
         if len(x) > N_COMMON:
             row["fresh"] = costs.mean()
-        if curves:
-            row["gap"] = cost_gap(policies[key].decide(observed), curves[key])
+        if reference:
+            row["gap"] = cost_gap(policies[key].decide(reference.x), reference.curves[key])
         yield {"problem": name, "method": method, "budget": budget, "seed": seed, **row}
 
 

@@ -129,7 +129,7 @@ def find_model(path: Location | str | os.PathLike[str]) -> Location:
 
 
 def load_run(path: str | os.PathLike[str]) -> Any:
-    """Read the output of ``pdt run``, to decide a pandas frame with no server.
+    """Read the output of ``pdt run`` or ``pdt amortize``, to decide a frame with no server.
 
     Its ``decide(rows)`` gives what ``pdt score`` writes. The run holds the user's Python code and
     runs it, so load only runs that you trust.

@@ -35,7 +35,7 @@ def bind(config: Config, *, thorough: bool = False) -> tuple[Study, pd.DataFrame
     """Raise one error that lists every mismatch. ``thorough`` also has Stan parse the program."""
     data, faults = config.data, list[str]()
     loss = _loss(config)
-    with _under("decision"):
+    with under("decision"):
         feasible = Feasible(*config.decision.bounds, config.decision.step)
     if config.prior.kind == "bootstrap" and (config.method != "paper" or config.model.draws):
         raise InputError(
@@ -79,7 +79,7 @@ def check(config: Config, *, thorough: bool = False) -> tuple[int, int]:
 
 def _loss(config: Config) -> losses.Loss:
     section = config.loss
-    with _under("loss"):
+    with under("loss"):
         if section.function is not None:
             custom = losses.CustomLoss(
                 UserFunction(UserObject.read(section.function, config.folder))
@@ -121,7 +121,7 @@ def _model(config: Config, table: pd.DataFrame, columns: Columns) -> tuple[Model
     if section.python is not None:
         return PythonModel.bind(section.python, base=base, hidden=columns.hidden), table
     if section.stan is None:
-        with _under("model.draws"):
+        with under("model.draws"):
             return StoredDraws(DRAWS), _with_draws(config, table)
     inference = Inference(**config.inference.model_dump(), n_draws=config.features.draws)
     model = StanModel.bind(
@@ -150,7 +150,7 @@ def _with_draws(config: Config, table: pd.DataFrame) -> pd.DataFrame:
 
 
 @contextmanager
-def _under(key: str) -> Iterator[None]:
+def under(key: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:

@@ -15,6 +15,7 @@ EXAMPLES = {
     "demand": "A restaurant's orders for tomorrow: counts, costs, packs and time backtests",
     "lastfm": "Plays of artists: matrix factorization written in Python (downloads 2 MB)",
     "corn": "Starch from spectra: a horseshoe regression on which ADVI fails (downloads 1 MB)",
+    "sir": "An epidemic simulator with no likelihood, for `pdt amortize`",
 }
 _DOWNLOADED: dict[str, Callable[[Path | None], pd.DataFrame]] = {
     "lastfm": lastfm_table,

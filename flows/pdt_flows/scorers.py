@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from pdt.amortized.run import POLICY_COLUMNS, PolicyRun
 from pdt.errors import InputError
 from pdt.maker import DecisionMaker
 from pdt.roles import OUTPUT_COLUMNS
@@ -30,7 +31,8 @@ def find_scorer(run: Location, rows: Location, output: Output, keep: Sequence[st
     if isinstance(scorer, Run):
         scorer = scorer.for_schema(schema)
     scorer = replace(scorer, columns=replace(scorer.columns, keep=(*scorer.columns.keep, *keep)))
-    reserved = (*OUTPUT_COLUMNS, *([DATE_KEY] if output.day else []))
+    own = POLICY_COLUMNS if isinstance(scorer, PolicyRun) else OUTPUT_COLUMNS
+    reserved = (*own, *([DATE_KEY] if output.day else []))
     if clash := [name for name in (*scorer.copied, *first.partition_values) if name in reserved]:
         raise InputError(f"the output has a column {clash[0]!r} of its own; rename yours")
     match_headers(schema.names, first.file, required=(*scorer.copied, *scorer.required))

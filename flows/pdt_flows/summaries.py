@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from pdt.amortized.report import PolicyReport
 from pdt.errors import PdtError
 from pdt.report import tables
 from pdt.report.content import Report
@@ -21,6 +22,12 @@ def of_training(report: Report, output: Output) -> str:
         lines += table_lines(tables.risk_table(comparison))
     lines += [f"{n:,} {what}" for what, n in report.counts.items() if ": " in what]
     return "\n".join([*lines, "", where(output, DECISIONS), where(output, "report.html")])
+
+
+def of_amortizing(report: PolicyReport, output: Output) -> str:
+    current = output.current() or output.root
+    names = [name for name in (DECISIONS, "report.html") if (current / name).exists()]
+    return "\n".join(["", str(report), "", *(where(output, name) for name in names)])
 
 
 def of_scoring(manifest: Manifest, output: Output) -> str:

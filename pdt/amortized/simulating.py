@@ -44,7 +44,7 @@ class Experiment:
     def run(self, chunk: int, *, test: bool = False) -> Simulations:
         """Simulate one chunk. Test chunks share no random numbers with training chunks."""
         streams = partial(stream, self.seed, Purpose.SIMULATE, int(test), chunk)
-        theta = self._draw(streams(0))
+        theta = self.draw(streams(0))
         call = partial(_call, self.simulator, self.vectorised)
         with closing(Isolated(call, self.timeout) if self.timeout else Inline(call)) as runner:
             if self.vectorised and not isinstance(x := runner(theta, streams(1)), Failure):
@@ -60,7 +60,7 @@ class Experiment:
                     )
         return join([_single(row, x) for row, x in zip(theta[:, None], results, strict=True)])
 
-    def _draw(self, rng: np.random.Generator) -> Array:
+    def draw(self, rng: np.random.Generator) -> Array:
         theta = as_matrix(self.prior(self.chunk_size, rng), "the prior's result")
         if len(theta) != self.chunk_size or not np.isfinite(theta).all():
             raise InputError(

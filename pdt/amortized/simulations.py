@@ -56,8 +56,7 @@ class Simulations:
             )
         if n_usable < least:
             raise InputError(f"at least {least} usable simulations are needed, not {n_usable}")
-        theta = self.theta[worked]
-        return theta if target is None else _targets(theta, target), self.x[worked]
+        return apply_target(self.theta[worked], target), self.x[worked]
 
 
 def as_matrix(values: Any, name: str) -> Array:
@@ -76,7 +75,10 @@ def as_matrix(values: Any, name: str) -> Array:
     return array[:, None] if array.ndim == 1 else array
 
 
-def _targets(theta: Array, target: Target) -> Array:
+def apply_target(theta: Array, target: Target | None) -> Array:
+    """Return what the cost gets: ``theta``, or its target as a column."""
+    if target is None:
+        return theta
     if not callable(target):
         raise InputError(f"target must be a function of theta, not {target!r}")
     values = as_matrix(target(theta.copy()), "the target")

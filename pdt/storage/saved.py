@@ -37,6 +37,8 @@ MODULES = {
         "amortized.methods.npe": "Npe",
         "amortized.methods.outputs": "Outputs",
         "amortized.policy": "Policy Training Trial",
+        "amortized.problems.references": "Reference",
+        "amortized.run": "PolicyRun",
         "amortized.scaling": "Logarithms NormalScores ThreeViews ZScores",
         "correctors.features": "Features",
         "correctors.learned": "LearnedCorrector",

@@ -26,6 +26,7 @@ EXPERIMENTS = (
     Experiment("radon", ("figure3",)),
     Experiment("corn", ("figure4",), (CORN,)),
     Experiment("faithfulness", ("figure5",)),
+    Experiment("bam"),
 )
 
 

@@ -8,9 +8,12 @@ import numpy as np
 from pdt.amortized.fitting import Method, fit
 from pdt.amortized.policy import Policy
 from pdt.amortized.problems.problem import FINE_GRID, Problem
+from pdt.amortized.problems.references import Reference
 from pdt.amortized.simulating import Experiment, join
 from pdt.arrays import Array
 from pdt.learning import Device
+
+N_TEST_CASES = 1000
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,20 @@ class Contest:
         first = next(iter(decisions.values()))
         shared = train(first.cost_of_theta, first.actions)
         return {name: shared.with_cost(d.cost_of_theta) for name, d in decisions.items()}
+
+    def score(self, method: Method, budget: int, reference: Reference | None) -> dict[str, float]:
+        """Return each decision's cost gap, or with no reference, its realised cost."""
+        policies = self.policies(method, *self.simulations(budget), device="cpu")
+        if reference is None:
+            theta, x = self.simulations(N_TEST_CASES, test=True)
+            return {
+                name: float(decision.cost_of_theta(theta, policies[name].decide(x)).mean())
+                for name, decision in self.problem.decisions.items()
+            }
+        return {
+            name: cost_gap(policy.decide(reference.x), reference.curves[name])
+            for name, policy in policies.items()
+        }
 
 
 def cost_gap(actions: Array, curves: Array) -> float:

@@ -1,0 +1,136 @@
+"""Turn a simulator's config into a campaign, with every check that needs no simulation."""
+
+from dataclasses import replace
+
+import pyarrow as pa
+
+from pdt.amortized.actions import Actions, Box, Choices, Interval
+from pdt.amortized.campaign import STATUS, Campaign
+from pdt.amortized.policy import N_PROBES, probe
+from pdt.amortized.run import POLICY_COLUMNS
+from pdt.amortized.simulating import Experiment
+from pdt.amortized.simulations import Simulations, apply_target
+from pdt.arrays import Array
+from pdt.errors import InputError
+from pdt.models.source import UserFunction, UserObject
+from pdt.resampling import Purpose, stream
+from pdt.storage.decisions import read_rows
+from pdt.storage.location import Location
+from pdt.storage.pieces import schema_of
+from pdt.storage.publishing import RUN_NAMES
+from pdt.storage.shards import find_files
+from pdt.storage.tables import match_headers, to_frame
+from pdt.study import Columns
+from pdt_flows.amortize.config import SimulatorConfig
+from pdt_flows.binding import under
+
+SIMULATIONS = "simulations"
+NAMES = [*RUN_NAMES, SIMULATIONS]
+
+
+def bind(config: SimulatorConfig) -> tuple[Campaign, Experiment | Simulations]:
+    """Return the campaign, and what to simulate or else the stored simulations."""
+    campaign = _campaign(config)
+    source: Experiment | Simulations
+    if config.simulations.table is None:
+        source = _experiment(config)
+        theta = _prior_sample(source, campaign)
+    else:
+        with under("simulations.table"):
+            source = _stored(Location.of(config.simulations.table, config.folder), campaign)
+            theta = source.usable(N_PROBES)[0]
+    with under("decision"):
+        probe(campaign.cost, campaign.actions, apply_target(theta, campaign.target))
+    with under("observations"):
+        _check_observations(config, campaign.columns)
+    return campaign, source
+
+
+def check_schedule(config: SimulatorConfig) -> None:
+    """Raise now what each scheduled job would. A table that differs by date may not exist yet."""
+    if config.schedule.evaluate:
+        raise InputError("schedule.evaluate needs outcomes, and a simulator's decisions have none")
+    if not (config.schedule.train and config.schedule.train.table):
+        bind(config)
+
+
+def observations_of(config: SimulatorConfig) -> Location | None:
+    path = config.observations.path
+    return None if path is None else Location.of(path, config.folder)
+
+
+def split(stored: Simulations, campaign: Campaign, n_test: int) -> tuple[pa.Table, pa.Table]:
+    """Return stored simulations in random order: those to train on, and those for the report."""
+    n_rows = len(stored.x)
+    order = stream(campaign.seed, Purpose.RESAMPLE).permutation(n_rows)
+    table, n_test = campaign.to_table(stored).take(order), min(n_test, n_rows // 5)
+    return table.slice(n_test), table.slice(0, n_test)
+
+
+def _campaign(config: SimulatorConfig) -> Campaign:
+    names, decision, rows = config.simulations, config.decision, config.observations
+    return Campaign(
+        parameters=tuple(names.parameters),
+        columns=Columns(tuple(rows.id), "", keep=tuple(rows.keep), numeric=tuple(names.summaries)),
+        cost=_function(config, "decision.cost", decision.cost),
+        target=_function(config, "decision.target", decision.target) if decision.target else None,
+        actions=_actions(config),
+        method=config.method,
+        seed=config.seed,
+    )
+
+
+def _function(config: SimulatorConfig, key: str, reference: str | None) -> UserFunction:
+    with under(key):
+        definition = UserObject.read(reference or "", config.folder)
+        if not callable(definition.load()):
+            raise definition.error(f"{definition.name} is not a function")
+        return UserFunction(definition)
+
+
+def _actions(config: SimulatorConfig) -> Actions:
+    section = config.decision.actions
+    with under("decision.actions"):
+        if section.interval is not None:
+            return Interval(*section.interval)
+        if section.box is not None:
+            return Box(*zip(*section.box, strict=True))
+        return Choices(tuple(section.choices or ()))
+
+
+def _experiment(config: SimulatorConfig) -> Experiment:
+    section = config.simulations
+    return Experiment(
+        _function(config, "simulations.prior", section.prior),
+        _function(config, "simulations.simulator", section.simulator),
+        config.seed,
+        section.chunk_size,
+        section.vectorised,
+        section.timeout,
+    )
+
+
+def _prior_sample(experiment: Experiment, campaign: Campaign) -> Array:
+    with under("simulations.prior"):
+        theta = replace(experiment, chunk_size=N_PROBES).draw(stream(0, Purpose.SIMULATE))
+        if theta.shape[1] != len(campaign.parameters):
+            raise InputError(
+                f"it returns {theta.shape[1]} parameters, but {len(campaign.parameters)} are named"
+            )
+    return theta
+
+
+def _stored(place: Location, campaign: Campaign) -> Simulations:
+    table = read_rows(place)
+    required = campaign.parameters + campaign.columns.numeric
+    names = match_headers(table.column_names, place, required=required, optional=[STATUS])
+    return campaign.from_table(to_frame(table.rename_columns(names)))
+
+
+def _check_observations(config: SimulatorConfig, columns: Columns) -> None:
+    copied = columns.ids + columns.keep
+    if clash := [name for name in copied if name in POLICY_COLUMNS]:
+        raise InputError(f"the output has a column {clash[0]!r} of its own; rename yours")
+    if rows := observations_of(config):
+        first = find_files(rows)[0]
+        match_headers(schema_of(first).names, first.file, required=copied + columns.numeric)

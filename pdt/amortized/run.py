@@ -1,0 +1,51 @@
+"""A policy that decides rows of a table, as ``pdt amortize`` publishes it."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from pdt.amortized.actions import Choices
+from pdt.amortized.policy import Policy
+from pdt.rule import OK
+from pdt.storage.tables import match_headers, numbers
+from pdt.study import Columns
+
+POLICY_COLUMNS = ("decision", "expected_cost", "unfamiliar", "status")
+
+
+@dataclass(frozen=True)
+class PolicyRun:
+    """``columns.numeric`` names the summaries, in the order of the simulations."""
+
+    columns: Columns
+    policy: Policy
+
+    reads_any = False
+
+    @property
+    def copied(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.columns.ids + self.columns.keep))
+
+    @property
+    def numeric(self) -> tuple[str, ...]:
+        return self.columns.numeric
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        return self.columns.numeric
+
+    def decide(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Return what ``pdt score`` writes."""
+        required = (*self.copied, *self.required)
+        names = match_headers(list(map(str, rows.columns)), "the frame", required=required)
+        rows = rows.set_axis(names, axis="columns")
+        decided = self.decide_chunk(rows).drop(columns="drifted").set_axis(rows.index)
+        return pd.concat([rows[list(self.copied)], decided], axis="columns")
+
+    def decide_chunk(self, rows: pd.DataFrame) -> pd.DataFrame:
+        table = self.policy.explain(pd.DataFrame({n: numbers(rows, n) for n in self.required}))
+        if isinstance(actions := self.policy.actions, Choices):
+            # The type must not depend on whether a chunk has a row with no decision.
+            kind = {"U": "string", "i": "Int64", "b": "boolean"}.get(actions.grid().dtype.kind)
+            table = table.astype({"decision": kind or "float64"})
+        return table.assign(drifted=table["unfamiliar"] & (table["status"] == OK))

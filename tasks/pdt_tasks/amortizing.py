@@ -1,0 +1,68 @@
+"""The tasks of the simulator flow, from a prior and a simulator to a tested policy."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+from pyarrow import parquet
+
+from pdt.amortized.campaign import Campaign
+from pdt.amortized.report import PolicyReport
+from pdt.amortized.run import PolicyRun
+from pdt.amortized.simulating import Experiment
+from pdt.amortized.simulations import Simulations
+from pdt.learning import Device
+from pdt.storage import saved
+from pdt.storage.location import Location
+from pdt.storage.tables import to_frame
+from pdt.storage.work import Work
+from pdt_tasks.policy import step
+
+
+@dataclass(frozen=True)
+class Kept:
+    """A result in the work store, and whether it was there already."""
+
+    place: Location
+    reused: bool = False
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The first ``n_rows`` simulations of these Parquet files, or all of them."""
+
+    parts: list[Location]
+    n_rows: int | None = None
+
+    def read(self, campaign: Campaign) -> Simulations:
+        tables = [parquet.read_table(pa.BufferReader(part.read_bytes())) for part in self.parts]
+        return campaign.from_table(to_frame(pa.concat_tables(tables).slice(0, self.n_rows)))
+
+
+@step("Simulate", "Simulate {name}", retries=1)
+def simulate_chunk(
+    campaign: Campaign, experiment: Experiment, chunk: int, test: bool, name: str, work: Work
+) -> Kept:
+    place = work.at("simulations", f"{campaign.chunk_key(experiment, chunk, test)}.parquet")
+    if place.exists():
+        return Kept(place, reused=True)
+    table = campaign.to_table(experiment.run(chunk, test=test))
+    with place.writing() as partial:
+        parquet.write_table(table, partial)
+    return Kept(place)
+
+
+@step("Train the policy", retries=1)
+def train_policy(campaign: Campaign, training: Dataset, work: Work, device: Device) -> Kept:
+    found = training.read(campaign)
+    key = campaign.training_key(found)
+    reused = saved.exists(work.at("policies", key))
+    return Kept(work.once("policies", key, lambda: campaign.train(found, device)), reused)
+
+
+@step("Test the policy", retries=1)
+def judge_policy(
+    campaign: Campaign, trained: Kept, fresh: Dataset, work: Work
+) -> tuple[Location, PolicyReport]:
+    """Return where the run that decides tables is saved, and its report."""
+    policy = campaign.test(saved.load(trained.place), fresh.read(campaign))
+    return work.put("runs", PolicyRun(campaign.columns, policy)), policy.report
