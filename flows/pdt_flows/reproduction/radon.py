@@ -36,7 +36,7 @@ def _cases(bench: Bench) -> Iterator[Case]:
     for iterations, seed in product(lengths, range(1, bench.choose(full=7, quick=2))):
         overrides = (
             f"inference.iterations={iterations}",
-            "inference.options.tol_rel_obj=0.0001",
+            "inference.options={tol_rel_obj: 0.0001}",  # as in the paper, Stan adapts the step size
             f"seed={seed}",
         )
         recipe = bench.recipe(*(PRIOR_WEIGHTS if iterations == SWEPT_ITERATIONS else (0, 1)))
