@@ -7,9 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from pdt.committee import screen
+from pdt.correctors.items import ItemCorrector, add_item_shifts
 from pdt.evidence import Evidence, pool
-from pdt.findings import WILD, Findings, conclude
-from pdt.learning import PLAINLY, Learner, Trial
+from pdt.findings import WILD, WORTH_CORRECTING, Findings, conclude
+from pdt.learning import Learner, Trial, enough_to_learn
+from pdt.priors import kept_share
 from pdt.rule import MAIN, Voice
 from pdt.study import Observed
 
@@ -23,14 +25,24 @@ def learn_from_backtests(
     """``windows`` holds the rows that follow each refit, in order of time."""
     windows, n_wild = screen(windows, learner)
     pooled = pool(list(windows.values()))
+    recency = pooled.clusters / max(pooled.n_clusters - 1, 1)
     # Neighbouring times have similar errors, so whole stretches of time count as one group, and a
     # correction has to hold in a window that it did not learn from.
     stretches = pooled.clusters * min(N_STRETCHES, pooled.n_clusters) // pooled.n_clusters
     pooled = replace(pooled, groups=stretches)
     folds = np.repeat(np.arange(len(windows)), [len(window) for window in windows.values()])
-    trial = Trial(pooled, folds, learner.learn(pooled, folds), learner)
-    voices = (Voice((MAIN,), trial.lesson.corrector),) if trial.helps(PLAINLY) else ()
-    return conclude(trial, voices, counts + Counter({WILD: n_wild}))
+    lesson = learner.learn(pooled, folds)
+    notes: tuple[str, ...] = ()
+    if enough_to_learn(pooled):
+        kept = kept_share(learner.prior_weight or 0)
+        lesson = add_item_shifts(pooled, lesson, folds, recency, kept)
+    trial = Trial(pooled, folds, lesson, learner)
+    voices = (Voice((MAIN,), lesson.corrector),) if trial.helps(WORTH_CORRECTING) else ()
+    corrector = lesson.corrector
+    if voices and isinstance(corrector, ItemCorrector) and corrector.shifts.any():
+        shifted = f"{np.count_nonzero(corrector.shifts):,} of {len(corrector.items):,} items"
+        notes = (f"Recent errors give a further shift to {shifted}.",)
+    return conclude(trial, voices, counts + Counter({WILD: n_wild}), notes)
 
 
 def has_strayed(latest: Observed, before: Observed) -> bool:

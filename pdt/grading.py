@@ -13,7 +13,7 @@ from pdt.report.measures import compare, look_closer
 from pdt.run import Run
 from pdt.storage.tables import numbers
 from pdt.study import GROUP, Observed, Study, costs_in, observed
-from pdt.summary import Summary, stack
+from pdt.summary import stack, summarise
 from pdt.teaching import evidence_in
 
 
@@ -80,8 +80,6 @@ def grade(
 def best_constant(study: Study, training: pd.DataFrame) -> float:
     """Return the one decision that is best for all the training rows, whatever the model says."""
     rows = np.arange(len(training))
-    unpredicted = Summary(
-        np.zeros((len(rows), 0)), 0.0 * rows, costs_in(training, study.loss), rows, 0
-    )
+    unpredicted = summarise([], study.loss, costs_in(training, study.loss), study.n_quantiles)
     outcomes = numbers(training, study.columns.outcome)
     return Evidence(unpredicted, outcomes, rows, study.loss, study.feasible).best_constant()

@@ -20,7 +20,7 @@ from pdt.storage.location import Location
 from pdt.storage.pieces import CHUNK_ROWS
 from pdt.storage.publishing import MODEL, Output
 from pdt.storage.tables import match_headers
-from pdt.study import Columns, predict
+from pdt.study import Columns, predict, with_items
 from pdt.summary import Summary, check_draw_count
 
 
@@ -52,7 +52,7 @@ class Run:
     @property
     def required(self) -> tuple[str, ...]:
         """The columns that deciding is known to read."""
-        return (*(self.model.columns or ()), *self.loss.cost_columns)
+        return (*(self.model.columns or ()), *self.loss.cost_columns, *self.columns.items)
 
     @property
     def reads_any(self) -> bool:
@@ -85,6 +85,7 @@ class Run:
         }
         if self.rule.voices and len(usable):
             check_draw_count(summaries[MAIN].n_draws, trained_with=self.n_draws)
+        summaries[MAIN] = with_items(summaries[MAIN], known, self.columns)
         decided = self.rule.decide(summaries)
         decision, plug_in = np.full((2, len(rows)), np.nan)
         drifted = np.zeros(len(rows), dtype=bool)

@@ -10,6 +10,7 @@ from pdt.arrays import Array, Indices, Mask
 from pdt.feasibility import Feasible
 from pdt.learning import MAX_ROWS, Learner
 from pdt.losses import Loss
+from pdt.models.levels import level_names
 from pdt.models.protocol import Fit, Model, Posterior
 from pdt.models.stan.model import StanModel
 from pdt.models.stored import StoredDraws
@@ -34,6 +35,7 @@ class Columns:
     censored: str | None = None
     keep: tuple[str, ...] = ()
     numeric: tuple[str, ...] = ()
+    items: tuple[str, ...] = ()  # which together name an item, whose rows follow each other in time
 
     @property
     def hidden(self) -> tuple[str, ...]:
@@ -128,7 +130,7 @@ class Study:
 
     def observe(self, posterior: Posterior, fit: int, rows: pd.DataFrame) -> Observed:
         summary = predict(self.model, posterior, fit, rows, self.loss, self.n_quantiles, self.seed)
-        return observed(self.columns, summary, rows)
+        return observed(self.columns, with_items(summary, rows, self.columns), rows)
 
 
 def predict(
@@ -144,6 +146,14 @@ def predict(
     visible = rows.drop(columns=GROUP) if GROUP in rows else rows
     blocks = model.predict(posterior, visible, derive_seed(seed, Purpose.PREDICT, fit))
     return summarise(blocks, loss, costs_in(rows, loss), n_quantiles)
+
+
+def with_items(summary: Summary, rows: pd.DataFrame, columns: Columns) -> Summary:
+    """Number the items by a hash of their text, which is the same in every file and format."""
+    if not columns.items:
+        return summary
+    names = pd.DataFrame({name: level_names(rows[name]) for name in columns.items})
+    return replace(summary, items=pd.util.hash_pandas_object(names, index=False).to_numpy())
 
 
 def costs_in(rows: pd.DataFrame, loss: Loss) -> Array:

@@ -30,13 +30,17 @@ def levels_of(n_quantiles: int) -> Array:
 
 @dataclass(frozen=True)
 class Summary:
-    """Rows come first in every array. A row that cannot be decided holds NaN."""
+    """Rows come first in every array. A row that cannot be decided holds NaN.
+
+    ``items`` has one number for all the rows of an item, such as a product in a store.
+    """
 
     quantiles: Array
     plug_in: Array
     costs: Array
     n_finite: Indices
     n_draws: int
+    items: Array
 
     def __len__(self) -> int:
         return len(self.plug_in)
@@ -44,7 +48,7 @@ class Summary:
     def __getitem__(self, rows: slice | Indices | Mask) -> Summary:
         arrays = (self.quantiles, self.plug_in, self.costs, self.n_finite)
         quantiles, plug_in, costs, n_finite = (array[rows] for array in arrays)
-        return Summary(quantiles, plug_in, costs, n_finite, self.n_draws)
+        return Summary(quantiles, plug_in, costs, n_finite, self.n_draws, self.items[rows])
 
     @property
     def inner(self) -> Array:
@@ -119,7 +123,9 @@ def summarise(blocks: Iterable[Array], loss: Loss, costs: Array, n_quantiles: in
             n_finite[block][part.rows] = part.draws.shape[1]
         start = block.stop
     plug_in[~priced | (n_finite < max(2, MIN_USABLE_SHARE * n_draws))] = np.nan
-    return Summary(quantiles, plug_in, costs, n_finite, n_draws)
+    return Summary(
+        quantiles, plug_in, costs, n_finite, n_draws, np.zeros(len(costs), dtype=np.uint64)
+    )
 
 
 def check_quantile_count(n_quantiles: int) -> None:
@@ -149,6 +155,7 @@ def stack(summaries: Sequence[Summary]) -> Summary:
         np.concatenate([summary.costs for summary in summaries]),
         np.concatenate([summary.n_finite for summary in summaries]),
         max(summary.n_draws for summary in summaries),
+        np.concatenate([summary.items for summary in summaries]),
     )
 
 

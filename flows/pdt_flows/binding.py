@@ -33,7 +33,7 @@ DRAWS = "__pdt_draws__"
 
 def bind(config: Config, *, thorough: bool = False) -> tuple[Study, pd.DataFrame]:
     """Raise one error that lists every mismatch. ``thorough`` also has Stan parse the program."""
-    data, faults = config.data, list[str]()
+    faults: list[str] = []
     loss = _loss(config)
     with under("decision"):
         feasible = Feasible(*config.decision.bounds, config.decision.step)
@@ -43,10 +43,7 @@ def bind(config: Config, *, thorough: bool = False) -> tuple[Study, pd.DataFrame
         )
     resampling = Resampling(**config.resampling.model_dump())
     table = _table(config, loss)
-    numeric = tuple(name for name in table.columns if pd.api.types.is_numeric_dtype(table[name]))
-    columns = Columns(
-        tuple(data.id), data.outcome, data.split, data.censored, tuple(data.keep), numeric
-    )
+    columns = _columns(config, table)
     faults += table_faults(table, columns, resampling)
     try:
         model, table = _model(config, table, columns)
@@ -100,6 +97,7 @@ def _table(config: Config, loss: losses.Loss) -> pd.DataFrame:
     data, resampling = config.data, config.resampling
     inputs, levels = named_columns(config.model.inputs)
     roles = [*data.id, data.outcome, data.split, data.censored, resampling.column, *data.keep]
+    roles += config.features.items or []
     text = [
         *data.id,
         *levels,
@@ -114,6 +112,18 @@ def _table(config: Config, loss: losses.Loss) -> pd.DataFrame:
             columns=[name for name in (*roles, *inputs, *loss.cost_columns) if name],
             text_columns=[name for name in text if name],
         )
+
+
+def _columns(config: Config, table: pd.DataFrame) -> Columns:
+    data, resampling = config.data, config.resampling
+    numeric = [name for name in table.columns if pd.api.types.is_numeric_dtype(table[name])]
+    items = config.features.items
+    if items is None:
+        items = [name for name in data.id if name != resampling.column]
+    if resampling.scheme != "time" or (items and not table.duplicated(items).any()):
+        items = []
+    roles = (data.outcome, data.split, data.censored)
+    return Columns(tuple(data.id), *roles, tuple(data.keep), tuple(numeric), tuple(items))
 
 
 def _model(config: Config, table: pd.DataFrame, columns: Columns) -> tuple[Model, pd.DataFrame]:

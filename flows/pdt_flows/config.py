@@ -110,6 +110,8 @@ class Features(Section):
     """The draws a row of each refit. Null shares S among them, with more at far levels."""
     quantiles: int = Field(default=20, ge=2, le=200)
     """B, the quantiles that summarise a row."""
+    items: Names | None = None
+    """Under `time`, the columns that name an item. Null takes the ids other than the time."""
 
 
 class Loss(Section):

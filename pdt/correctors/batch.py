@@ -13,7 +13,6 @@ from pdt.evidence import Evidence
 from pdt.training import Descent, as_float32, cosine_rates, shuffled_batches
 
 PEAK_RATE = 0.03
-SMOOTHING = 0.25  # of a step: the width over which the loss's kinks are rounded off
 MAX_SLOPE = 100.0
 NETWORK_ROWS = 1500  # with fewer rows than this, a network's weight decay grows quickly
 
@@ -39,6 +38,7 @@ class Batch:
         tensor = partial(as_float32, device=device)
         n_seen = trains.sum(axis=0)[:, None]
         self.loss, self.device = evidence.loss, device
+        self.smoothing = _smoothing(evidence.outcomes)
         self.outcomes = torch.tensor(evidence.outcomes[:, None], device=device)
         self.costs, self.basis, self.inputs = map(tensor, (evidence.summary.costs, basis, inputs))
         self.excess = tensor(origins - evidence.outcomes[:, None, None]).flatten(1)
@@ -77,7 +77,7 @@ class Batch:
         return linear + torch.nn.functional.pad(networks, (len(CANDIDATES) - N_NETWORKS, 0))
 
     def _slopes(self, outcomes: Tensor, costs: Tensor, excess: Tensor, steps: Tensor) -> Tensor:
-        return self.loss.for_rows(costs).slope(outcomes, excess, SMOOTHING * steps)
+        return self.loss.for_rows(costs).slope(outcomes, excess, self.smoothing * steps)
 
     def _objective(self, parameters: list[Tensor], rows: Tensor) -> Tensor:
         """Return a number whose gradient is that of every model's risk and prior."""
@@ -92,3 +92,13 @@ class Batch:
         prior = (self.precision * weights**2).sum()
         prior = sum(((self.decay * layer**2).sum() for layer in layers[::2]), prior)
         return risk / len(rows) + prior / 2
+
+
+def _smoothing(outcomes: Array) -> float:
+    """Return the width, in steps, over which the loss's kinks are rounded off.
+
+    Smoothing lowers the variance, as a kernel does, and its bias matters more with more rows. Where
+    many outcomes share one value, the best decision is often that very value.
+    """
+    commonest = np.unique(outcomes, return_counts=True)[1].max() / len(outcomes)
+    return 0.03 if commonest > 0.15 else float(min(2 / np.cbrt(len(outcomes)), 0.4))

@@ -80,5 +80,6 @@ CANDIDATES = (
     Candidate("centre and scale with a curve", Start.CENTRE, Unit.SCALE, _curve(0.2), 3),
     Candidate("centre and scale with a detailed curve", Start.CENTRE, Unit.SCALE, _curve(0.2), 1.5),
     Candidate("network", Start.CENTRE, Unit.SCALE, _curve(0.02), 3, decay=0.2),
+    Candidate("network from the line", Start.LINE, Unit.FIXED, _curve(0.02), 3, decay=0.1),
 )
 N_NETWORKS = sum(candidate.decay is not None for candidate in CANDIDATES)

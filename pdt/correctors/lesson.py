@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from pdt.arrays import Array
+import numpy as np
+
+from pdt.arrays import Array, Indices
 from pdt.correctors.simple import Corrector
 
 
@@ -20,3 +22,9 @@ class Lesson:
     hopeful: Array
     chosen: dict[str, float]
     risk_by_prior_weight: dict[float, float] = field(default_factory=dict)
+
+
+def choose(losses: Array, folds: Indices) -> tuple[int, Indices]:
+    """Return the column of least loss, and for each row the one that the other folds choose."""
+    others = [losses[folds != fold].sum(axis=0).argmin() for fold in range(folds.max() + 1)]
+    return int(losses.sum(axis=0).argmin()), np.array(others)[folds]

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pdt.arrays import Array, Indices, Mask
-from pdt.correctors.lesson import Lesson
+from pdt.arrays import Indices, Mask
+from pdt.correctors.lesson import Lesson, choose
 from pdt.correctors.network import initial_layers, run_networks
 from pdt.correctors.simple import LevelCorrector, NetworkCorrector
 from pdt.evidence import Evidence, robust_scale
@@ -78,7 +78,7 @@ def learn_network(
     decisions = np.stack([network(evidence.summary, evidence.loss) for network in networks], axis=1)
     held_out = decisions.reshape(len(folds), len(weights), n_sets)[np.arange(len(folds)), :, folds]
     losses = evidence.losses(evidence.feasible.clip(held_out))
-    best, nested = _choose(losses, folds)
+    best, nested = choose(losses, folds)
     return Lesson(
         networks[(best + 1) * n_sets - 1],
         held_out=held_out[np.arange(len(folds)), nested],
@@ -92,13 +92,7 @@ def learn_level(evidence: Evidence, folds: Indices) -> Lesson:
     """Find the level of the quantile that loses least."""
     correctors = [LevelCorrector(float(ratio)) for ratio in ODDS_RATIOS]
     decisions = np.column_stack([each(evidence.summary, evidence.loss) for each in correctors])
-    best, nested = _choose(evidence.losses(evidence.feasible.clip(decisions)), folds)
+    best, nested = choose(evidence.losses(evidence.feasible.clip(decisions)), folds)
     level = correctors[best].level(evidence.loss.for_rows(evidence.summary.costs)).mean()
     held_out = decisions[np.arange(len(folds)), nested]
     return Lesson(correctors[best], held_out, held_out, {f"the quantile at {level:.3f}": 1.0})
-
-
-def _choose(losses: Array, folds: Indices) -> tuple[int, Indices]:
-    """Return the column of least loss, and for each row the one that the other folds choose."""
-    others = [losses[folds != fold].sum(axis=0).argmin() for fold in range(folds.max() + 1)]
-    return int(losses.sum(axis=0).argmin()), np.array(others)[folds]

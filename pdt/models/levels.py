@@ -27,6 +27,12 @@ def find_levels(values: "pd.Series[Any]") -> tuple[str, ...]:
     return tuple(names)
 
 
+def level_names(values: "pd.Series[Any]") -> "pd.Categorical[str]":
+    """Return the values as text, spelled alike whatever type the column has."""
+    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+    return pd.Categorical([_plain(_text(value)) for value in np.asarray(distinct)])[codes]
+
+
 def level_indices(values: "pd.Series[Any]", levels: Sequence[str]) -> Array:
     """Return each value's place in ``levels``, from 1, or else ``UNKNOWN`` or ``MISSING``."""
     exact = {"": MISSING} | {name: index for index, name in enumerate(levels, start=1)}

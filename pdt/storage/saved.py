@@ -41,6 +41,7 @@ MODULES = {
         "amortized.run": "PolicyRun",
         "amortized.scaling": "Logarithms NormalScores ThreeViews ZScores",
         "correctors.features": "Features",
+        "correctors.items": "ItemCorrector",
         "correctors.learned": "LearnedCorrector",
         "correctors.simple": "ConstantCorrector LevelCorrector NetworkCorrector",
         "feasibility": "Feasible",
