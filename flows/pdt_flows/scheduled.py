@@ -99,6 +99,8 @@ def _score(day: Day) -> str:
 def _evaluate(day: Day) -> str:
     if (timetable := day.settings.schedule.evaluate) is None:
         raise InputError(f"{day.config} has no schedule.evaluate")
+    if not day.history.decisions(day.date).published():
+        return "Nothing to evaluate yet: no date has been scored."
     try:
         report = evaluate(
             day.history.root,

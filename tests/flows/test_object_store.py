@@ -1,0 +1,144 @@
+"""Inputs, runs and outputs on a real S3 server."""
+
+import json
+import os
+import socket
+from datetime import date
+from unittest import mock
+
+import pandas as pd
+import pytest
+from operating import Running, free_port
+from pyarrow import fs
+
+import pdt
+from pdt.follow_up import evaluate
+from pdt.models.cache import cache_folder
+from pdt.models.conda import installed
+from pdt.storage.cleaning import clean
+from pdt.storage.location import Location
+from pdt.storage.publishing import Output
+from pdt_flows.server import prefect_server
+
+KEY, SECRET = "pdt-test-key", "pdt-test/secret"
+PORTS = [
+    f"{part}.port{grpc}" for part in ("master", "volume", "filer", "s3") for grpc in ("", ".grpc")
+]
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@pytest.fixture(scope="module")
+def options(tmp_path_factory):
+    """Start the server, with a bucket called ``bucket``, and give the options of its URIs."""
+    weed = installed("seaweedfs", "4.18", cache_folder("toolchain")) / "bin" / "weed"
+    folder, ports = tmp_path_factory.mktemp("s3"), {name: free_port() for name in PORTS}
+    keys = [{"accessKey": KEY, "secretKey": SECRET}]
+    identity = {"name": "pdt", "credentials": keys, "actions": ["Admin", "Read", "Write", "List"]}
+    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    arguments = [
+        *("server", "-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"),
+        *("-dir=.", "-s3.config=s3.json", "-s3.port.iceberg=0", "-master.peers=none"),
+        *("-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock", "-volume.max=50"),
+        *("-master.volumeSizeLimitMB=16", *(f"-{name}={port}" for name, port in ports.items())),
+    ]
+    options = f"?endpoint_override=127.0.0.1:{ports['s3.port']}&scheme=http&region=us-east-1"
+    with (
+        mock.patch.dict(os.environ, AWS_EC2_METADATA_DISABLED="true"),
+        Running(weed, *arguments, log=folder / "log", cwd=folder) as server,
+    ):
+        server.until(lambda: listens(ports["s3.port"]))
+        bucket = Location.of(f"s3://{KEY}:{SECRET}@bucket{options}&allow_bucket_creation=true")
+        bucket.system.create_dir("bucket")
+        yield options
+
+
+@pytest.fixture
+def root(options, request):
+    return Location.of(f"s3://{KEY}:{SECRET}@bucket/{request.node.name}{options}")
+
+
+def decisions(*ids):
+    return {f"decisions/{i}.parquet": pd.DataFrame({"id": [i]}).to_parquet() for i in ids}
+
+
+def test_only_the_pointer_publishes_a_version(root, monkeypatch):
+    first, second = Output(root, date(2027, 1, 1)), Output(root, date(2027, 1, 2))
+    first.publish(decisions(1))
+    second.publish(decisions(2, 3, 4, 5))
+    states, copy = [], fs.copy_files
+
+    def look_then_copy(*arguments, **systems):
+        states.append(pdt.read_decisions(root.uri)["id"].tolist())
+        copy(*arguments, **systems)
+
+    monkeypatch.setattr(fs, "copy_files", look_then_copy)
+    second.publish(decisions(6, 7))
+
+    assert states == [[1, 2, 3, 4, 5]] * 3
+    assert pdt.read_decisions(root.uri)["id"].tolist() == [1, 6, 7]
+
+
+def test_cleaning_keeps_what_is_published(root):
+    for day, row in ((1, 1), (2, 2), (2, 3)):
+        Output(root, date(2027, 1, day)).publish(decisions(row))
+    Output(root).work.put("fits", 1)
+
+    clean(root, before=date(2027, 1, 2))
+
+    assert pdt.read_decisions(root.uri)["id"].tolist() == [3]
+    assert sum(info.is_file for info in root.listing(recursive=True).values()) == 2
+
+
+def test_a_wrong_key_is_a_clear_failure_that_does_not_repeat_it(options, job, pdt_command):
+    out = f"s3://{KEY}:hush-hush@bucket/run{options}"
+
+    done = pdt_command("run", job.config, "--out", out, ok=False)
+
+    assert "bucket" in done.stderr
+    assert "hush" not in done.stdout + done.stderr
+
+
+def test_a_scheduled_date_runs_from_store_to_store_and_leaks_no_key(
+    root, options, job, trained_job, pdt_command, tmp_path
+):
+    Location.of(job.folder / "table.csv").copy_to(root / "table.csv")
+    (job.folder / "table.csv").unlink()
+    table, out = (
+        f"s3://{KEY}:{SECRET}@{root.path}/{name}{options}" for name in ("table.csv", "out")
+    )
+    with job.config.open("a") as config:
+        config.write(f"schedule: {{score: {{cron: '0 4 * * *', rows: '{table}'}}}}")
+    no_keys = {name: "" for name in os.environ if name.startswith("PDT_S3_KEYS")}
+
+    with prefect_server(tmp_path / "prefect") as ready:
+        ready()
+        arguments = ["--out", out, "--date", "2027-01-31", "--set", f"data.path={table}"]
+        done = pdt_command("serve", job.config, *arguments, env=no_keys)
+
+    run = (root / "out/runs/run_date=2027-01-31").uri
+    pd.testing.assert_frame_equal(pdt.read_decisions(run), pdt.read_decisions(trained_job.run))
+    assert evaluate(out, table).overall.n_rows == 1200
+    stored = [root / name for name, info in root.listing(recursive=True).items() if info.is_file]
+    recorded = b"".join(file.read_bytes() for file in (tmp_path / "prefect").glob("prefect.db*"))
+    assert b"data.path=s3://bucket" in recorded
+    for text in (recorded, (done.stdout + done.stderr).encode(), *map(Location.read_bytes, stored)):
+        assert b"pdt-test" not in text
+
+
+@pytest.mark.slow
+def test_run_and_score_take_keys_from_the_environment(root, job, pdt_command, tmp_path):
+    env = {name: "" for name in os.environ if name.startswith("PDT_S3_KEYS")}
+    env |= {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET}
+    run, rows, out = (root / name for name in ("run", "rows", "out"))
+    Location.of(job.folder / "table.csv").copy_to(rows / "region=007" / "a b.csv")
+
+    for _ in range(2):
+        pdt_command("run", job.config, "--out", run.uri, "--set", "method=quantile", env=env)
+    pdt_command("score", run.uri, rows.uri, "--out", out.uri, env=env)
+
+    assert job.n_fits == 1
+    assert pdt.read_decisions(out.uri)["region"].tolist() == ["007"] * 1200

@@ -1,0 +1,89 @@
+"""Start, watch and end real processes, for the tests that act as an operator."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+MARK = "PDT_TEST_MARK"
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.05)
+    return found
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextmanager
+def refusing_port():
+    """Give a loopback port that is ours, and on which nothing listens."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
+
+
+class Running:
+    """A program in its own process group. All its descendants inherit a mark."""
+
+    def __init__(self, program, *arguments, log, env=None, cwd=None):
+        self.mark, self.log = uuid.uuid4().hex, Path(log)
+        with self.log.open("wb") as output:
+            self.process = subprocess.Popen(
+                [Path(sys.executable).parent / program, *map(str, arguments)],
+                env=os.environ | (env or {}) | {MARK: self.mark},
+                cwd=cwd,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+
+    @property
+    def output(self):
+        return self.log.read_text(errors="replace")
+
+    def family(self):
+        everyone = psutil.process_iter(["environ"])
+        return [each for each in everyone if (each.info["environ"] or {}).get(MARK) == self.mark]
+
+    def until(self, condition):
+        """Wait for ``condition``, which must come true before the program ends."""
+
+        def check():
+            found = condition()
+            assert found or self.process.poll() is None, self.output
+            return found
+
+        return wait_for(check)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+        with suppress(AssertionError):  # its janitor gets the time to remove scratch files
+            wait_for(lambda: not self.family(), seconds=2)
+        for each in self.family():
+            with suppress(psutil.Error):
+                each.kill()
