@@ -1,13 +1,26 @@
 """A scale on which a target is easy for Gaussians, and the values at which costs are taken."""
 
+from typing import NamedTuple
+
 import numpy as np
+import torch
+from torch.special import ndtr, ndtri
 
 from pdt.arrays import Array
 
 N_VALUES = 512
 MOST_LEVELS = 64
 LEVEL_BLUR = 0.1
-NOTABLE_GAIN = 0.02  # in log likelihood a row
+EDGE_MARGIN = 0.005  # of the range; a smaller one would spend most values on the edges
+HEAD_START = 0.02  # of the unchanged target, in log likelihood a row
+
+
+class _Warp(NamedTuple):
+    """The warped target, the warp's mean log slope, and the target at evenly spaced points."""
+
+    warped: Array
+    log_slope: float
+    values: Array
 
 
 def target_scale(target: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
@@ -29,22 +42,40 @@ def _repeated_counts(levels: Array, n_rows: int) -> bool:
 
 
 def _continuous(target: Array) -> tuple[Array, Array, Array]:
-    """Keep the target, or take its logarithm or its asinh, whichever looks most Gaussian."""
-    low, high, centre = target.min(), target.max(), np.median(target)
+    """Choose the warp under which the target is likeliest to be Gaussian."""
+    warps = [_unchanged, _heavy_tailed, _bounded, *[_logarithmic] * bool(target.min() > 0)]
+    warp = max((each(target) for each in warps), key=lambda w: w.log_slope - np.log(w.warped.std()))
+    values = warp.values.clip(target.min(), target.max())
+    values[[0, -1]] = target.min(), target.max()
+    return warp.warped, _spanned(warp.warped), values
+
+
+def _spanned(values: Array) -> Array:
+    return np.linspace(values.min(), values.max(), N_VALUES)
+
+
+def _unchanged(target: Array) -> _Warp:
+    span = np.ptp(target)
+    return _Warp((target - target.min()) / span, HEAD_START - np.log(span), _spanned(target))
+
+
+def _logarithmic(target: Array) -> _Warp:
+    warped = np.log(target)
+    return _Warp(warped, -warped.mean(), np.exp(_spanned(warped)))
+
+
+def _heavy_tailed(target: Array) -> _Warp:
+    centre = np.median(target)
     width = np.median(np.abs(target - centre)[target != centre])
-    scaled = (target - centre) / width
+    warped = np.arcsinh((target - centre) / width)
+    log_slope = -np.log(np.hypot(width, target - centre)).mean()
+    return _Warp(warped, log_slope, centre + width * np.sinh(_spanned(warped)))
 
-    def spanned(warped: Array) -> Array:
-        return np.linspace(warped.min(), warped.max(), N_VALUES)
 
-    # Each holds the warped target, the warp's log slope, and the target at evenly spaced points.
-    warps = [(scaled, NOTABLE_GAIN - np.log(width), spanned(target))]
-    squeezed = np.arcsinh(scaled)
-    slope = -np.log(width * np.hypot(1, scaled)).mean()
-    warps.append((squeezed, slope, centre + width * np.sinh(spanned(squeezed))))
-    if low > 0:
-        logged = np.log(target)
-        warps.append((logged, -logged.mean(), np.exp(spanned(logged))))
-    warped, _, values = max(warps, key=lambda warp: warp[1] - np.log(warp[0].std()))
-    values[[0, -1]] = low, high
-    return warped, spanned(warped), values.clip(low, high)
+def _bounded(target: Array) -> _Warp:
+    """Make a uniform prior Gaussian: a mixture fits its sharp edges badly."""
+    margin = EDGE_MARGIN * np.ptp(target)
+    low, span = target.min() - margin, np.ptp(target) + 2 * margin
+    warped = ndtri(torch.from_numpy((target - low) / span)).numpy()
+    log_slope = (np.mean(warped**2) + np.log(2 * np.pi)) / 2 - np.log(span)
+    return _Warp(warped, log_slope, low + span * ndtr(torch.from_numpy(_spanned(warped))).numpy())
