@@ -1,5 +1,7 @@
 """Other ways from draws and outcomes to decisions. Each returns decisions for the test rows."""
 
+from itertools import pairwise
+
 import numpy as np
 import torch
 from crepes import ConformalPredictiveSystem
@@ -8,11 +10,13 @@ from sklearn.linear_model import LinearRegression, QuantileRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+import pdt
+
 LEVELS = np.arange(1, 21) / 21
 
 
 def features(draws):
-    return np.quantile(draws, LEVELS, axis=1).T
+    return pdt.quantiles(draws, LEVELS, draw_axis=1)
 
 
 def plug_in(draws, level):
@@ -50,31 +54,48 @@ def _on_quantiles(model, split):
     return model.predict(features(split.test_draws))
 
 
-def paper(split, level, n_steps=20_000):
-    """The paper's recipe in plain torch: one network, with the bootstrap prior at λ = 1."""
-    refits = np.array([plug_in(draws, level) for draws in split.refit_draws])
-    floor = 0.01 * split.train_outcomes.std()
-    inputs, outcomes, centre, scale = (
-        torch.tensor(array, dtype=torch.float32)
+def paper(cases):
+    """The paper's recipe in plain torch, with the bootstrap prior at λ = 1.
+
+    Trains one network for each (split, level) side by side, and returns their test decisions.
+    """
+    refits = np.array([[plug_in(each, level) for each in s.refit_draws] for s, level in cases])
+    outcomes = np.array([split.train_outcomes for split, _ in cases])
+    inputs, outcomes, centre, scale, levels = (
+        torch.tensor(np.asarray(array), dtype=torch.float32)
         for array in (
-            features(split.train_draws),
-            split.train_outcomes,
-            refits.mean(axis=0),
-            np.maximum(refits.std(axis=0), floor),
+            [features(split.train_draws) for split, _ in cases],
+            outcomes,
+            refits.mean(axis=1),
+            np.maximum(refits.std(axis=1), 0.01 * outcomes.std(axis=1, keepdims=True)),
+            [[level or 0] for _, level in cases],
         )
     )
     torch.manual_seed(0)
-    linear, relu = torch.nn.Linear, torch.nn.ReLU
-    network = torch.nn.Sequential(
-        linear(20, 20), relu(), linear(20, 20), relu(), linear(20, 10), relu(), linear(10, 1)
-    )
-    optimiser = torch.optim.Adam(network.parameters(), lr=0.01)
-    for _ in range(n_steps):
-        decisions = network(inputs)[:, 0]
-        short = outcomes - decisions
-        loss = short**2 if level is None else torch.maximum(level * short, (level - 1) * short)
+    layers = [
+        [
+            ((2 * torch.rand(len(cases), rows, n_out) - 1) / n_in**0.5).requires_grad_()
+            for rows in (n_in, 1)
+        ]
+        for n_in, n_out in pairwise((20, 20, 20, 10, 1))
+    ]
+
+    def network(signal):
+        for weights, bias in layers[:-1]:
+            signal = torch.baddbmm(bias, signal, weights).relu()
+        return torch.baddbmm(layers[-1][1], signal, layers[-1][0])[..., 0]
+
+    optimiser = torch.optim.Adam([tensor for layer in layers for tensor in layer], lr=0.01)
+    n_rows = outcomes.shape[1]
+    for _ in range(20_000):
+        rows = slice(None) if n_rows <= 512 else torch.randint(n_rows, (512,))
+        decisions = network(inputs[:, rows])
+        short = outcomes[:, rows] - decisions
+        loss = torch.where(levels == 0, short**2, short * (levels - (short < 0).float()))
+        prior = ((decisions - centre[:, rows]) / scale[:, rows]) ** 2 / 2
         optimiser.zero_grad()
-        (loss + ((decisions - centre) / scale) ** 2 / 2).mean().backward()
+        (loss + prior).mean(dim=1).sum().backward()
         optimiser.step()
+    tests = np.array([features(split.test_draws) for split, _ in cases])
     with torch.no_grad():
-        return network(torch.tensor(features(split.test_draws), dtype=torch.float32))[:, 0].numpy()
+        return network(torch.tensor(tests, dtype=torch.float32)).numpy()

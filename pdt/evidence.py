@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from pdt.arrays import Array, Indices, Mask
-from pdt.feasibility import Feasible
+from pdt.feasibility import BY_THE_MODEL, Feasible, Rounding
 from pdt.losses import Loss
 from pdt.minimise import minimise
 from pdt.summary import Summary, stack
@@ -49,8 +49,8 @@ class Evidence:
         """The model's own feasible decisions."""
         return self.choose(self.summary.plug_in)
 
-    def choose(self, decisions: Array, dispersion: float = 1.0) -> Array:
-        return self.feasible.choose(decisions, self.summary, self.loss, dispersion)
+    def choose(self, decisions: Array, rounding: Rounding = BY_THE_MODEL) -> Array:
+        return self.feasible.choose(decisions, self.summary, self.loss, rounding)
 
     def losses(self, decisions: Array) -> Array:
         """Return the losses of decisions (n_rows,) or (n_rows, k); infinite where undefined."""

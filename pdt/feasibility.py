@@ -14,6 +14,22 @@ ROUNDING_SLACK = 1e-9  # 0.3 / 0.1 is three packs, though floating point says 2.
 
 
 @dataclass(frozen=True)
+class Rounding:
+    """How to choose between the two feasible neighbours of a decision.
+
+    By default, by expected loss under the row's predictive, moved as far as the decision was moved
+    from the plug-in and widened by ``dispersion``. Where the predictive has the wrong shape, the
+    training rows say better: then the upper one is taken from ``threshold`` of the way up.
+    """
+
+    dispersion: float = 1.0
+    threshold: float | None = None
+
+
+BY_THE_MODEL = Rounding()
+
+
+@dataclass(frozen=True)
 class Feasible:
     """Decisions from ``low`` to ``high`` that are whole multiples of ``step``; None is no limit."""
 
@@ -45,18 +61,19 @@ class Feasible:
         return np.asarray(np.clip(decisions, *self.ends))
 
     def choose(
-        self, decisions: Array, summary: Summary, loss: Loss, dispersion: float = 1.0
+        self, decisions: Array, summary: Summary, loss: Loss, rounding: Rounding = BY_THE_MODEL
     ) -> Array:
-        """Return, for each decision, the feasible neighbour with the lower expected loss.
-
-        The expectation is over the row's predictive, moved as far as the decision was moved from
-        the plug-in, and widened by ``dispersion``.
-        """
+        """Return, for each decision, the feasible neighbour with the lower expected loss."""
         if self.step is None:
             return self.clip(decisions)
-        outcomes = decisions[:, None] + dispersion * (summary.quantiles - summary.plug_in[:, None])
-        priced = loss.for_rows(summary.costs)
         packs = np.floor(decisions / self.step)
         below, above = self.clip(packs * self.step), self.clip((packs + 1) * self.step)
-        extra = priced(outcomes, above[:, None]) - priced(outcomes, below[:, None])
-        return np.where(extra @ summary.masses < 0, above, below) + 0.0  # never -0.0
+        if rounding.threshold is None:
+            deviations = summary.quantiles - summary.plug_in[:, None]
+            outcomes = decisions[:, None] + rounding.dispersion * deviations
+            priced = loss.for_rows(summary.costs)
+            extra = priced(outcomes, above[:, None]) - priced(outcomes, below[:, None])
+            goes_up = extra @ summary.masses < 0
+        else:
+            goes_up = decisions / self.step - packs > rounding.threshold
+        return np.where(goes_up, above, below) + 0.0  # never -0.0

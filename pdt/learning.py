@@ -14,6 +14,7 @@ from pdt.correctors.simple import ConstantCorrector
 from pdt.errors import InputError
 from pdt.evaluation import Estimate, gain
 from pdt.evidence import Evidence
+from pdt.feasibility import BY_THE_MODEL, Rounding
 from pdt.priors import Prior, plug_in_prior, weights_to_try
 from pdt.report.measures import calibrate
 from pdt.resampling import Purpose, assign_folds, at_most, stream
@@ -27,6 +28,7 @@ N_FOLDS = 5
 MIN_ROWS = 30
 MIN_GROUPS = 5
 MAX_ROWS = 60_000
+THRESHOLDS = tuple(Rounding(threshold=twentieths / 20) for twentieths in range(1, 20))
 PLAINLY = 2.0  # standard errors
 
 
@@ -42,6 +44,8 @@ class Learner:
     def __post_init__(self) -> None:
         if self.method not in ("committee", "paper", "quantile"):
             raise InputError(f"method must be committee, paper or quantile, not {self.method!r}")
+        if not (isinstance(self.seed, int | np.integer) and self.seed >= 0):
+            raise InputError(f"seed must be a whole number from 0 up, not {self.seed!r}")
         weights_to_try(self.prior_weight)
 
     def trusted_rows(self, evidence: Evidence) -> tuple[Indices, int]:
@@ -104,9 +108,16 @@ class Trial:
         return learn_support(self.evidence, self.lesson.hopeful) if searched else Support()
 
     @cached_property
-    def dispersion(self) -> float:
-        calibration = calibrate(self.evidence)
-        return calibration.dispersion if calibration.faults else 1.0
+    def rounding(self) -> Rounding:
+        """Go by the predictive, unless a plain threshold does better by more than chance."""
+        evidence, decisions = self.evidence, self.lesson.hopeful
+        if evidence.feasible.step is None:
+            return BY_THE_MODEL
+        calibration = calibrate(evidence)
+        usual = Rounding(calibration.dispersion) if calibration.faults else BY_THE_MODEL
+        rounded = {each: evidence.choose(decisions, each) for each in (usual, *THRESHOLDS)}
+        best = min(rounded, key=lambda each: evidence.losses(rounded[each]).mean())
+        return best if gain(evidence, rounded[best], rounded[usual]).exceeds(1) else usual
 
     @cached_property
     def decisions(self) -> Array:
@@ -128,7 +139,7 @@ class Trial:
         if self._model_is_useless():
             voices = tuple(replace(each, corrector=each.corrector.unfading()) for each in voices)
         evidence = self.evidence
-        return Rule(evidence.loss, evidence.feasible, voices, self.support, self.dispersion)
+        return Rule(evidence.loss, evidence.feasible, voices, self.support, self.rounding)
 
     def _model_is_useless(self) -> bool:
         evidence, constant = self.evidence, self.constant
@@ -136,4 +147,4 @@ class Trial:
         return harms and not gain(evidence, self.decisions, constant).exceeds(PLAINLY)
 
     def _feasible(self, decisions: Array) -> Array:
-        return self.evidence.choose(self.support.snap(decisions), self.dispersion)
+        return self.evidence.choose(self.support.snap(decisions), self.rounding)

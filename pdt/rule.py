@@ -7,7 +7,7 @@ import numpy as np
 
 from pdt.arrays import Array, Mask
 from pdt.correctors.simple import Corrector
-from pdt.feasibility import Feasible
+from pdt.feasibility import BY_THE_MODEL, Feasible, Rounding
 from pdt.losses import Loss
 from pdt.summary import Summary, average, valid_costs
 from pdt.support import Support
@@ -42,7 +42,7 @@ class Rule:
     feasible: Feasible
     voices: tuple[Voice, ...] = ()
     support: Support = field(default_factory=Support)
-    dispersion: float = 1.0
+    rounding: Rounding = BY_THE_MODEL
 
     @property
     def fits(self) -> list[int]:
@@ -73,4 +73,4 @@ class Rule:
         decisions = self.support.snap(np.mean(votes, axis=0))
         if self.feasible.step is None:
             return self.feasible.clip(decisions), drifted
-        return self.feasible.choose(decisions, average(views), self.loss, self.dispersion), drifted
+        return self.feasible.choose(decisions, average(views), self.loss, self.rounding), drifted

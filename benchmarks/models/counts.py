@@ -29,7 +29,9 @@ class Poisson:
         cells = pd.Index(posterior["names"]).get_indexer(cell_names(rows))
         lift = np.where(rows["holiday"] > 0, posterior["lift"], 1)
         rates = posterior["rate"][cells] * lift[:, None]
-        return np.where(cells[:, None] < 0, np.nan, self.sample(rates, posterior["shape"][cells], rng))
+        return np.where(
+            cells[:, None] < 0, np.nan, self.sample(rates, posterior["shape"][cells], rng)
+        )
 
     def sample(self, rates, shape, rng):
         return rng.poisson(rates)

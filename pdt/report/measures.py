@@ -56,9 +56,12 @@ def calibrate(evidence: Evidence) -> Calibration:
     low, high = (summary.level_of(outcomes, side=side)[:, None] for side in ("left", "right"))
     # An outcome that ties with several quantiles, as counts do, is spread evenly over their levels.
     below = np.clip((summary.levels - low) / np.maximum(high - low, 1e-12), 0, 1)
-    residuals, expected = standard_residuals(evidence)
+    errors, scale, expected = _errors(evidence)
+    residuals = errors / scale
     bias = estimate_mean(-np.clip(residuals, *central_range(residuals)), evidence.clusters)
-    ratio = robust_scale(residuals) / expected if expected else 1.0
+    # A bias, whether in the outcome's units or in those of the spread, is no lack of width.
+    scatter = min(robust_scale(residuals), robust_scale((errors - np.median(errors)) / scale))
+    ratio = scatter / expected if expected else 1.0
     notable = max(NOTABLE_DISPERSION, 1 + FAULT_SIGMAS / np.sqrt(evidence.n_clusters))
     faults = {
         "biased": abs(bias.value) > max(NOTABLE_BIAS, bias.margin(FAULT_SIGMAS)),
@@ -74,13 +77,13 @@ def calibrate(evidence: Evidence) -> Calibration:
     )
 
 
-def standard_residuals(evidence: Evidence) -> tuple[Array, float]:
-    """Return residuals in units of the predictives' deviations, and the scale they should have."""
+def _errors(evidence: Evidence) -> tuple[Array, Array, float]:
+    """Return the errors of the means, a scale for each, and the size that their ratio should have."""
     summary = evidence.summary
     mean = summary.location + (summary.quantiles - summary.location[:, None]) @ summary.masses
     deviation = np.sqrt((summary.quantiles - mean[:, None]) ** 2 @ summary.masses)
     scale = deviation + (float(np.median(deviation)) or float(deviation.mean()) or 20.0) / 20
-    return (evidence.outcomes - mean) / scale, float(np.sqrt(np.mean((deviation / scale) ** 2)))
+    return evidence.outcomes - mean, scale, float(np.sqrt(np.mean((deviation / scale) ** 2)))
 
 
 def _by_size(evidence: Evidence, decisions: Array) -> tuple[SizeBand, ...]:

@@ -44,7 +44,7 @@ MODULES = {
         "correctors.items": "ItemCorrector",
         "correctors.learned": "LearnedCorrector",
         "correctors.simple": "ConstantCorrector LevelCorrector NetworkCorrector",
-        "feasibility": "Feasible",
+        "feasibility": "Feasible Rounding",
         "findings": "Findings",
         "grading": "Answers",
         "learning": "Learner",
