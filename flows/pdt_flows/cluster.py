@@ -47,6 +47,8 @@ def dask_cluster(config: JobConfig) -> Iterator[dict[str, Any]]:
         if settings.tls is not None:
             client["security"] = _security(config)
         if settings.address is not None:
+            # A lost connection is reported as one message, not as Dask's tracebacks.
+            stack.enter_context(distributed.utils.silence_logging_cmgr(logging.CRITICAL))
             arguments = {"address": settings.address, "client_kwargs": client}
         else:
             start = _named_cluster(config) if settings.kind else _local_cluster(config)

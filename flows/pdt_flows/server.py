@@ -31,6 +31,13 @@ QUIET = {
     "PREFECT_LOGGING_INTERNAL_LEVEL": "CRITICAL",
     "PREFECT_SERVER_ALLOW_EPHEMERAL_MODE": "false",
 }
+# Nobody will look at a throwaway server's events or set automations on it.
+THROWAWAY = {
+    "PREFECT_UI_ENABLED": "false",
+    "PREFECT__SERVER_EPHEMERAL": "1",
+    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_ENABLED": "false",
+    "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
+}
 
 
 def quieten() -> None:
@@ -69,7 +76,12 @@ def prefect_server(home: Path | None = None) -> Iterator[Callable[[], str]]:
                 _keep_as_template(database)
             return url
 
-        settings = {"PREFECT_API_URL": url, "PREFECT_LOGGING_TO_API_ENABLED": str(home is not None)}
+        settings = {
+            "PREFECT_API_URL": url,
+            "PREFECT_LOGGING_TO_API_ENABLED": str(home is not None),
+            # This server never comes back, so each call need not wait the usual minute for it.
+            "PREFECT_CLIENT_MAX_RETRIES": "2",
+        }
         with environment(settings), temporary_settings(settings):  # type: ignore[arg-type]
             try:
                 yield ready
@@ -125,7 +137,7 @@ def _launch(listener: socket.socket, url: str, database: Path, log: Path, throwa
         "PREFECT__SERVER_FINAL": "1",
     }
     if throwaway:
-        settings |= {"PREFECT_UI_ENABLED": "false", "PREFECT__SERVER_EPHEMERAL": "1"}
+        settings |= THROWAWAY
     if _template().exists() and not database.exists():
         shutil.copy(_template(), database)
         settings["PREFECT_API_DATABASE_MIGRATE_ON_START"] = "false"
