@@ -2,6 +2,7 @@
 
 from pdt import amortized
 from pdt.errors import FitError, InputError, PdtError
+from pdt.follow_up import evaluate
 from pdt.leave_one_out import leave_one_out
 from pdt.losses import (
     AbsoluteLoss,
@@ -33,6 +34,7 @@ __all__ = [
     "SquaredLoss",
     "TiltedLoss",
     "amortized",
+    "evaluate",
     "fit",
     "leave_one_out",
     "load",
