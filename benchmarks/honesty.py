@@ -32,13 +32,13 @@ def simulate(predictive, n_rows, rng):
 
 def true_risk(decisions, means, level):
     z = decisions - means
-    return np.mean(
-        1 + z**2 if level is None else stats.norm.pdf(z) + z * (stats.norm.cdf(z) - level)
-    )
+    if level is None:
+        return np.mean(1 + z**2)
+    return np.mean(stats.norm.pdf(z) + z * (stats.norm.cdf(z) - level))
 
 
 def trials(predictive, n_rows, n_trials):
-    """Yield the report, the true risk and the plug-in's, for fresh samples and each loss in turn."""
+    """Yield the report, the true risk and the plug-in's, for new samples and each loss in turn."""
     new_means, _, new_draws = simulate(predictive, 3000, np.random.default_rng(0))
     for trial in range(n_trials):
         _, outcomes, draws = simulate(predictive, n_rows, np.random.default_rng([n_rows, trial]))

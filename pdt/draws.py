@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from pdt.labels import (
     is_shuffled_count,
     locate,
 )
+from pdt.on_device import DeviceDraws, is_on_gpu
 
 _EXPECTED_SHAPE = "(n_rows, n_draws) with draw_axis=1, or (n_draws, n_rows) with draw_axis=0"
 _STAN_ELEMENT = re.compile(r".+\[(\d+)\]")
@@ -211,6 +212,9 @@ def as_draws(draws: Any, draw_axis: int | None = None) -> Draws:
             f"draws must be one variable, but this {type(draws).__name__} holds "
             f"{list(draws)}; select the predictive draws from it"
         )
+    if is_on_gpu(draws) and draws.ndim == 2:
+        rows_first = draws.T if _checked_axis(draw_axis, tuple(draws.shape)) == 0 else draws
+        return Draws(cast(Array, DeviceDraws(rows_first.detach())))
     values = _as_array(draws, "draws")
     if values.ndim != 2:
         advice = "pass the predictive draws themselves, not their means"

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pdt.arrays import Indices
 from pdt.errors import InputError
+from pdt.storage.dates import UnclearDatesError, spelled_dates
 from pdt.storage.tables import numbers, times
 
 _WHOLE = r"^\s*\+?(-?)0*(\d+)(\.0*)?\s*$"
@@ -32,6 +33,7 @@ def match_rows(decisions: pd.DataFrame, outcomes: pd.DataFrame, ids: Sequence[st
 def _codes(decisions: pd.DataFrame, outcomes: pd.DataFrame, name: str) -> Indices:
     """Number the values of both sides alike, one after the other. A missing value gets -1."""
     sides = [frame[name].infer_objects() for frame in (decisions, outcomes)]
+    sides = _respelled_dates(*sides)
     kinds: set[str] = {side.dtype.kind for side in sides}
     ours, theirs = (_comparable(side, kinds) for side in sides)
     if ours.nunique() < sides[0].nunique():
@@ -42,12 +44,30 @@ def _codes(decisions: pd.DataFrame, outcomes: pd.DataFrame, name: str) -> Indice
     return np.asarray(pd.factorize(pd.concat([ours, theirs]))[0])
 
 
+def _respelled_dates(ours: "pd.Series[Any]", theirs: "pd.Series[Any]") -> "list[pd.Series[Any]]":
+    """Read both sides as dates, if both are text that spells dates, though not in the same way."""
+    sides = [ours, theirs]
+    if not all(map(pd.api.types.is_string_dtype, sides)) or (shared := ours.isin(theirs)).all():
+        return sides
+    try:
+        distinct = (side.dropna().drop_duplicates() for side in sides)
+        if any(spelled_dates(values, ours.name) is None for values in distinct):
+            return sides
+    except UnclearDatesError:
+        if shared.any():
+            return sides
+        raise
+    return [pd.Series(times(s.to_frame(), str(s.name)), name=s.name) for s in sides]
+
+
 def _comparable(side: "pd.Series[Any]", kinds: set[str]) -> "pd.Series[Any]":
-    """Read text as the other side's type. Text against text stays as it was typed."""
+    """Read text as the other side's type. Against text, 12.0 is 12 but 007 is not 7."""
     if "M" in kinds:
         return pd.Series(times(side.to_frame(), str(side.name)))
     if kinds & {"f", "b"}:
         return pd.Series(numbers(side.to_frame(), str(side.name)))
     text = side.astype("string")
     # Whole numbers are compared as digits, as a float cannot hold a long id.
-    return text.str.replace(_WHOLE, r"\1\2", regex=True) if kinds & {"i", "u"} else text
+    if kinds & {"i", "u"}:
+        return text.str.replace(_WHOLE, r"\1\2", regex=True)
+    return text.str.normalize("NFC").str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from pdt.arrays import Indices
 from pdt.errors import InputError
+from pdt.storage.dates import spelled_dates
 
 _AUTOMATIC_NAME = re.compile(r"(.*_)?dim_\d+")
 _DATE_KINDS = {"datetime64", "datetime", "date", "period"}
@@ -136,6 +137,9 @@ def _in_one_type(first: pd.Index, second: pd.Index) -> tuple[pd.Index, pd.Index]
 
 
 def _as_dates(level: pd.Index) -> pd.Index:
+    if level.inferred_type == "string":
+        spelled = spelled_dates(pd.Series(level), level.name)
+        level = level if spelled is None else pd.Index(spelled)
     # A date without a zone counts as UTC, which is how netCDF stores one that had a zone.
     return pd.to_datetime(level, format="ISO8601", errors="coerce", utc=True).as_unit("us")
 

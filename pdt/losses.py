@@ -221,7 +221,7 @@ class LinExLoss(Loss):
     def optimum(self, ordered: Array) -> Array:
         # Measuring from the draw that weighs most keeps every exponent at or below zero.
         heaviest = ordered[:, 0 if self.asymmetry > 0 else -1].astype(np.float64)
-        weights = np.exp(self.asymmetry * (heaviest[:, None] - ordered))
+        weights = np.exp(self.asymmetry * (heaviest[:, None] - np.asarray(ordered)))
         return np.asarray(heaviest - np.log(weights.mean(axis=1)) / self.asymmetry)
 
     def __str__(self) -> str:
@@ -287,7 +287,7 @@ class CustomLoss(Loss):
         return (rise / (2 * width)).to(excess.dtype)
 
     def optimum(self, ordered: Array) -> Array:
-        draws = ordered.astype(np.float64)
+        draws = np.asarray(ordered, dtype=np.float64)
         return minimise(lambda decisions: self(draws, decisions[:, None]).mean(axis=1), draws)
 
     def __str__(self) -> str:

@@ -23,7 +23,7 @@ from pdt.storage import saved
 from pdt.storage.location import Location
 from pdt.summary import check_draw_count, check_quantile_count, summarise, valid_costs
 
-ROWS_AT_ONCE = 8192
+ROWS_AT_ONCE = 65_536
 
 
 @dataclass(frozen=True)

@@ -12,14 +12,15 @@ from pdt.arrays import Indices
 from pdt.errors import InputError
 from pdt.losses import Loss
 from pdt.maker import DecisionMaker
+from pdt.models.inputs import without
 from pdt.models.protocol import Model, Posterior
 from pdt.models.stored import StoredDraws, draws_column
 from pdt.rule import MAIN, OK, Rule
 from pdt.storage import saved
+from pdt.storage.headers import header_key, match_headers
 from pdt.storage.location import Location
 from pdt.storage.pieces import CHUNK_ROWS
 from pdt.storage.publishing import MODEL, Output
-from pdt.storage.tables import match_headers
 from pdt.study import Columns, predict, with_items
 from pdt.summary import Summary, check_draw_count
 
@@ -76,6 +77,7 @@ class Run:
 
     def decide_and_summarise(self, rows: pd.DataFrame) -> tuple[pd.DataFrame, Indices, Summary]:
         """Return the decisions, which rows the model could predict, and the main fit's summary."""
+        rows = without(rows, self.columns.hidden)
         status = self.model.statuses(rows)
         usable = np.flatnonzero(status == OK)
         known = rows if len(usable) == len(rows) else rows.iloc[usable]
@@ -97,11 +99,11 @@ class Run:
 
     def for_schema(self, schema: pa.Schema) -> Self:
         """Return the run that decides rows with these columns: inputs, or ready-made draws."""
-        present = {name.strip().casefold() for name in schema.names}
+        present = set(map(header_key, schema.names))
         inputs = self.model.columns
         stored = isinstance(self.model, StoredDraws)
         column = draws_column(schema, required=stored)
-        has_inputs = inputs is None or all(name.casefold() in present for name in inputs)
+        has_inputs = inputs is None or all(header_key(name) in present for name in inputs)
         if column is None or (has_inputs and not stored):
             return self
         if self.rule.fits != [MAIN]:

@@ -14,7 +14,7 @@ from pyarrow import parquet
 
 from pdt.errors import InputError
 from pdt.storage.location import Location
-from pdt.storage.pieces import CHUNK_ROWS, Piece, read_piece
+from pdt.storage.pieces import Piece, chunk_rows, read_piece
 from pdt.storage.shards import Shard
 from pdt.storage.tables import to_frame, with_numbers
 from pdt.storage.work import content_key
@@ -99,6 +99,11 @@ def score_shard(
     return Receipt(parts, dict(statuses), n_drifted, types)
 
 
+def column_names(scorer: Scorer) -> tuple[str, ...]:
+    """Return the columns that a file of rows may be known by."""
+    return (*scorer.copied, *scorer.required, *scorer.numeric)
+
+
 def _read(scorer: Scorer, piece: Piece) -> Iterator[pa.Table]:
     required = dict.fromkeys([*scorer.copied, *scorer.required])
     return read_piece(piece, required, scorer.numeric, everything=scorer.reads_any)
@@ -109,7 +114,9 @@ def _merged(scorer: Scorer, pieces: list[Piece]) -> Iterator[pa.Table]:
     waiting: list[pa.Table] = []
     n_waiting = 0
     for chunk in (chunk for piece in pieces for chunk in _read(scorer, piece)):
-        if waiting and (n_waiting + len(chunk) > CHUNK_ROWS or chunk.schema != waiting[0].schema):
+        if waiting and (
+            n_waiting + len(chunk) > chunk_rows(chunk) or chunk.schema != waiting[0].schema
+        ):
             yield pa.concat_tables(waiting)
             waiting, n_waiting = [], 0
         waiting.append(chunk)

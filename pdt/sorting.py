@@ -9,9 +9,11 @@ import numpy as np
 from pdt.arrays import Array, Indices, to_numpy
 from pdt.draws import as_draws
 from pdt.errors import InputError
+from pdt.on_device import DEVICE_BLOCK_VALUES, DeviceDraws
 
-BLOCK_VALUES = 128_000
+BLOCK_VALUES = 512_000
 MAX_DRAWS = 1_000_000
+MAX_OFFSET = 1000  # in widths of the predictive, for sorting as float32
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,11 @@ def quantiles(draws: Any, levels: Any, *, draw_axis: int | None = None) -> Array
     return result
 
 
-def sort_blocks(draws: Array) -> Iterator[SortedRows]:
+def sort_blocks(draws: Array, *, exact: bool = True) -> Iterator[SortedRows]:
     """Sort (n_rows, n_draws) a block at a time. Rows with no finite draw are skipped.
 
-    Sorting keeps the input's precision: float32 would lose outcomes with a large offset.
+    Unless ``exact``, a block is sorted as float32, twice as fast, where its rounding errors are far
+    below the draws' own spread. They are not for outcomes with a large offset.
     """
     n_rows, n_draws = draws.shape
     if n_draws > MAX_DRAWS:
@@ -54,16 +57,49 @@ def sort_blocks(draws: Array) -> Iterator[SortedRows]:
             f"{n_draws:,} draws a row is over the limit of {MAX_DRAWS:,}; "
             "check draw_axis, or thin the draws"
         )
-    dtype = np.promote_types(draws.dtype, np.float32)
-    size = max(BLOCK_VALUES // n_draws, 16)
+    is_on_device = isinstance(draws, DeviceDraws)
+    size = max((DEVICE_BLOCK_VALUES if is_on_device else BLOCK_VALUES) // n_draws, 16)
     for start in range(0, n_rows, size):
-        block = np.array(draws[start : start + size], dtype=dtype, order="C")
-        block.sort()
-        # NaN and the infinities sort to the ends.
-        if np.isfinite(block[:, :: max(n_draws - 1, 1)]).all():
+        part: Any = draws[start : start + size]
+        block = part.sorted() if is_on_device else _sorted_on_host(part, exact)
+        if np.isfinite(_ends(block)).all():
             yield SortedRows(slice(start, start + len(block)), block)
         else:
-            yield from _finite_parts(block, start)
+            yield from _finite_parts(np.asarray(block), start)
+
+
+def _ends(block: Array) -> Array:
+    """Return each sorted row's first and last value, where NaN and the infinities end up."""
+    return block[:, :: max(block.shape[1] - 1, 1)]
+
+
+def _sorted_on_host(part: Array, exact: bool) -> Array:
+    dtype = np.promote_types(part.dtype, np.float32)
+    if not exact and dtype != np.float32:
+        block = _sorted(part, np.dtype(np.float32))
+        if _float32_is_enough(block):
+            return block
+    return _sorted(part, dtype)
+
+
+def _sorted(part: Array, dtype: np.dtype[Any]) -> Array:
+    if abs(part.strides[1]) > abs(part.strides[0]):
+        # Draws come first. Gathering them before transposing keeps the transposition in the cache,
+        # and the spare columns keep its strides off the powers of two at which cache lines collide.
+        slab = np.empty((part.shape[1], len(part) + 16), dtype)[:, : len(part)]
+        slab[:] = part.T
+        part = slab.T
+    with np.errstate(over="ignore"):
+        block = np.array(part, dtype=dtype, order="C")
+    block.sort()
+    return block
+
+
+def _float32_is_enough(block: Array) -> bool:
+    n_draws = block.shape[1]
+    low, high = block[:, n_draws // 10], block[:, -1 - n_draws // 10]
+    in_range = np.abs(_ends(block)).max() < 1e30
+    return bool(in_range and (np.abs(low) <= MAX_OFFSET * (high - low)).all())
 
 
 def _finite_parts(block: Array, start: int) -> Iterator[SortedRows]:
@@ -80,10 +116,9 @@ def read_off(ordered: Array, levels: Array) -> Array:
     position = levels * last
     below = position.astype(np.intp)
     above = np.minimum(below + 1, last)
-    if levels.ndim == 1:
-        low, high = ordered.take(below, axis=1), ordered.take(above, axis=1)
-    else:
-        low, high = np.take_along_axis(ordered, below, 1), np.take_along_axis(ordered, above, 1)
-    low = low.astype(np.float64)
-    result: Array = low + (high - low) * (position - below)
+    rows = slice(None) if levels.ndim == 1 else np.arange(len(ordered))[:, None]
+    low, high = ordered[rows, below], ordered[rows, above]
+    result: Array = np.subtract(high, low, dtype=np.float64)
+    result *= position - below
+    result += low
     return result

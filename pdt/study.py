@@ -10,6 +10,7 @@ from pdt.arrays import Array, Indices, Mask
 from pdt.feasibility import Feasible
 from pdt.learning import MAX_ROWS, Learner
 from pdt.losses import Loss
+from pdt.models.inputs import without
 from pdt.models.levels import level_names
 from pdt.models.protocol import Fit, Model, Posterior
 from pdt.models.stan.model import StanModel
@@ -143,9 +144,11 @@ def predict(
     seed: int,
 ) -> Summary:
     """Sample one fit's predictive for usable ``rows``, and reduce it block by block."""
-    visible = rows.drop(columns=GROUP) if GROUP in rows else rows
-    blocks = model.predict(posterior, visible, derive_seed(seed, Purpose.PREDICT, fit))
-    return summarise(blocks, loss, costs_in(rows, loss), n_quantiles)
+    blocks = model.predict(
+        posterior, without(rows, (GROUP,)), derive_seed(seed, Purpose.PREDICT, fit)
+    )
+    # The main fit gives the plug-in column, which users may compare with their own.
+    return summarise(blocks, loss, costs_in(rows, loss), n_quantiles, exact=fit == MAIN)
 
 
 def with_items(summary: Summary, rows: pd.DataFrame, columns: Columns) -> Summary:

@@ -102,13 +102,17 @@ class Summary:
         return read_off(self.quantiles, position[:, None])[:, 0]
 
 
-def summarise(blocks: Iterable[Array], loss: Loss, costs: Array, n_quantiles: int) -> Summary:
+def summarise(
+    blocks: Iterable[Array], loss: Loss, costs: Array, n_quantiles: int, *, exact: bool = True
+) -> Summary:
     """Summarise consecutive blocks of draws (n_block_rows, n_draws), holding one at a time.
 
     ``costs`` has a row for each row of draws, and the columns of ``loss.cost_columns``.
     """
     levels = levels_of(n_quantiles)
-    quantiles = np.full((len(costs), len(levels)), np.nan)
+    quantiles = np.full(
+        (len(costs), len(levels)), np.nan, order="F"
+    )  # quantiles are used by column
     plug_in = np.full(len(costs), np.nan)
     n_finite = np.zeros(len(costs), dtype=np.intp)
     priced = valid_costs(costs)
@@ -116,7 +120,7 @@ def summarise(blocks: Iterable[Array], loss: Loss, costs: Array, n_quantiles: in
     start = n_draws = 0
     for draws in blocks:
         block, n_draws = slice(start, start + len(draws)), draws.shape[1]
-        for part in sort_blocks(draws):
+        for part in sort_blocks(draws, exact=exact):
             quantiles[block][part.rows] = read_off(part.draws, levels)
             priced_loss = loss.for_rows(stand_ins[block][part.rows])
             plug_in[block][part.rows] = priced_loss.optimum(part.draws)

@@ -77,7 +77,7 @@ def decide_rows(
     files = find_files(rows)
     if large := [piece for piece in files if piece.needs_copy]:
         copies = [work.at(COPIES, f"{uuid.uuid4().hex}.parquet") for _ in large]
-        splits = (pool.submit(split_csv, *pair) for pair in zip(large, copies, strict=True))
+        splits = (pool.submit(split_csv, model, *pair) for pair in zip(large, copies, strict=True))
         split = dict(zip(large, pool.gather("Split CSV files", splits, len(large)), strict=True))
         files = [split.get(piece, piece) for piece in files]
     shards = plan_shards(files)

@@ -8,13 +8,13 @@ from pdt.errors import InputError
 from pdt.maker import DecisionMaker
 from pdt.roles import OUTPUT_COLUMNS
 from pdt.run import Run, find_model
-from pdt.scoring import Scorer
+from pdt.scoring import Scorer, column_names
 from pdt.storage import saved
+from pdt.storage.headers import match_headers
 from pdt.storage.location import Location
 from pdt.storage.pieces import schema_of
 from pdt.storage.publishing import DATE_KEY, MODEL, Output
 from pdt.storage.shards import find_files
-from pdt.storage.tables import match_headers
 
 
 def find_scorer(run: Location, rows: Location, output: Output, keep: Sequence[str]) -> Scorer:
@@ -24,8 +24,8 @@ def find_scorer(run: Location, rows: Location, output: Output, keep: Sequence[st
     if f"{output.root}/".startswith(f"{rows}/"):
         raise InputError(f"the output {output.root} lies inside the rows to score; move it out")
     first = find_files(rows)[0]
-    schema = schema_of(first)
     scorer = saved.load(find_model(run))
+    schema = schema_of(first, () if isinstance(scorer, DecisionMaker) else column_names(scorer))
     if isinstance(scorer, DecisionMaker):
         scorer = Run.of_maker(scorer, schema)
     if isinstance(scorer, Run):

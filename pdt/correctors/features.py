@@ -8,7 +8,6 @@ ever faster waves along each coordinate, from which curves are built.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -25,6 +24,9 @@ COLUMNS = (
 N_LINEAR = 7
 FREQUENCIES = np.concatenate([np.ones(N_LINEAR), *(np.arange(1, n + 1) for n in N_WAVES.values())])
 N_KNOTS = 97
+WAVES = np.sqrt(2) * np.cos(
+    np.pi * np.outer(np.linspace(0, 1, N_KNOTS), np.arange(1, max(N_WAVES.values()) + 1))
+)
 RANK_SHARE = 0.4
 # Variation below this, in log spread or in units of spread, is mostly Monte Carlo noise.
 NOISE_FLOOR = 0.15
@@ -34,8 +36,8 @@ NOISE_FLOOR = 0.15
 class Rows:
     """Rows in a corrector's terms. Those beyond the training range are moved to its edge."""
 
-    linear: Array  # (n_rows, N_LINEAR)
-    positions: Array  # (n_rows, 3): the coordinates, from 0 at the first knot to 1 at the last
+    linear: Array  # (N_LINEAR, n_rows)
+    positions: Array  # (3, n_rows): the coordinates, from 0 at the first knot to 1 at the last
     relative_spread: Array
     overshoot: Array  # how far the location was moved
     remoteness: Array  # 0 inside the range, 1 and more where the training rows say nothing
@@ -63,9 +65,9 @@ class Features:
         typical = float(np.median(spreads)) if len(spreads) else unit
         raw = _measure(summary, loss, typical / 20)
         floor = NOISE_FLOOR * np.array([min(typical, unit), 1, 1, 1, 1, 1])
-        scale = np.array([robust_scale(column) for column in raw.T])
+        scale = np.array([robust_scale(column) for column in raw])
         ranks = np.linspace(0, 1, 13)
-        knots = np.quantile(raw[:, :3], ranks, axis=0).T
+        knots = np.quantile(raw[:3], ranks, axis=1).T
         span = knots[:, -1] - knots[:, 0]
         # Positions blend ranks and values, for detail where rows are dense and some in the tails.
         values = (knots - knots[:, :1]) / np.where(span > 0, span, 1)[:, None]
@@ -74,8 +76,8 @@ class Features:
         margin = width * np.maximum([0.1, 0.5, 0.1], 5 / len(summary))
         return cls(
             least_spread=typical / 20,
-            spread_cap=central_range(raw[:, 1])[1],
-            centre=np.median(raw, axis=0),
+            spread_cap=central_range(raw[1])[1],
+            centre=np.median(raw, axis=1),
             scale=np.maximum(scale, floor),
             amplitude=np.minimum(scale / floor, 1)[:3] ** 2,
             knots=knots,
@@ -87,17 +89,20 @@ class Features:
 
     def rows(self, summary: Summary, loss: Loss) -> Rows:
         raw = _measure(summary, loss, self.least_spread)
-        beyond = raw[:, :3] - np.clip(raw[:, :3], self.low, self.high)
-        raw[:, :3] = np.clip(raw[:, :3], self.low, self.high)
-        standard = (raw - self.centre) / self.scale
-        standard[:, 3:] = standard[:, 3:].clip(-4, 4)
-        positions = [np.interp(raw[:, i], self.knots[i], self.places[i]) for i in range(3)]
+        inside = raw[:3].clip(self.low[:, None], self.high[:, None])
+        beyond = raw[:3] - inside
+        raw[:3] = inside
+        linear = np.ones((N_LINEAR, len(summary)))
+        np.divide(raw - self.centre[:, None], self.scale[:, None], out=linear[1:])
+        linear[4:].clip(-4, 4, out=linear[4:])
         return Rows(
-            linear=np.column_stack([np.ones(len(raw)), standard]),
-            positions=np.column_stack(positions),
-            relative_spread=np.exp(np.minimum(raw[:, 1], self.spread_cap) - self.centre[1]),
-            overshoot=beyond[:, 0],
-            remoteness=(np.abs(beyond) / self.width).max(axis=1),
+            linear=linear,
+            positions=np.array(
+                [np.interp(inside[i], self.knots[i], self.places[i]) for i in range(3)]
+            ),
+            relative_spread=np.exp(np.minimum(inside[1], self.spread_cap) - self.centre[1]),
+            overshoot=beyond[0],
+            remoteness=(np.abs(beyond) / self.width[:, None]).max(axis=0),
         )
 
     def outside(self, summary: Summary) -> Mask:
@@ -115,28 +120,24 @@ class Features:
 
     def combine(self, rows: Rows, weights: Array) -> Array:
         """Return ``basis(rows) @ weights``, folding each series of waves into one table first."""
-        total: Array = rows.linear @ weights[:N_LINEAR]
-        for waves, position in zip(self._waves, rows.positions.T, strict=True):
-            table = waves @ weights
-            if table.any():
-                knot = np.nan_to_num(position) * (N_KNOTS - 1)
+        total: Array = rows.linear.T @ weights[:N_LINEAR]
+        for name, amplitude, position in zip(N_WAVES, self.amplitude, rows.positions, strict=True):
+            if amplitude > 0:
+                series = weights[np.array(COLUMNS) == f"{name} wave"]
+                table = WAVES[:, : len(series)] @ (amplitude * series)
+                knot = position * (N_KNOTS - 1)
                 left = np.minimum(knot.astype(np.intp), N_KNOTS - 2)
-                total += table[left] + (knot - left)[:, None] * np.diff(table, axis=0)[left]
+                rise = np.diff(table, axis=0).take(left, axis=0)
+                rise *= (knot - left)[:, None]
+                total += rise
+                total += table.take(left, axis=0)
         return total
-
-    @cached_property
-    def _waves(self) -> list[Array]:
-        cosines = np.sqrt(2) * np.cos(np.pi * np.linspace(0, 1, N_KNOTS)[:, None] * FREQUENCIES)
-        return [
-            cosines * amplitude * (np.array(COLUMNS) == f"{name} wave")
-            for name, amplitude in zip(N_WAVES, self.amplitude, strict=True)
-        ]
 
 
 def network_inputs(rows: Rows, features: Features) -> Array:
     """Return the networks' inputs, (n_rows, 8): two positions, the lines and the shapes."""
-    positions = 3.5 * (rows.positions[:, :2] - 0.5) * features.amplitude[:2]
-    return np.column_stack([positions, rows.linear[:, 1:].clip(-4, 4)]).astype(np.float32)
+    positions = 3.5 * (rows.positions[:2] - 0.5) * features.amplitude[:2, None]
+    return np.vstack([positions, rows.linear[1:].clip(-4, 4)], dtype=np.float32).T
 
 
 def _measure(summary: Summary, loss: Loss, least_spread: float) -> Array:
@@ -144,13 +145,13 @@ def _measure(summary: Summary, loss: Loss, least_spread: float) -> Array:
     spread = summary.spread + least_spread
     grid = np.linspace(-1, 1, summary.inner.shape[1])
     legendre = np.column_stack([3 * grid**2 - 1, 5 * grid**3 - 3 * grid]) / len(grid)
-    level = np.broadcast_to(loss.for_rows(summary.costs).levels, (len(summary), 1))
-    return np.column_stack(
+    level = np.ravel(loss.for_rows(summary.costs).levels)
+    return np.vstack(
         [
             summary.location,
             np.log(spread),
-            np.log(level / (1 - level)),
-            summary.deviations @ (2 * legendre) / spread[:, None],
+            np.broadcast_to(np.log(level / (1 - level)), len(summary)),
+            2 * legendre.T @ summary.deviations.T / spread,
             (summary.plug_in - summary.location) / spread,
         ]
     )

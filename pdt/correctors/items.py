@@ -11,6 +11,7 @@ import numpy as np
 from pdt.arrays import Array, Indices, Mask
 from pdt.correctors.lesson import Lesson, choose
 from pdt.correctors.simple import Corrector
+from pdt.evaluation import gain
 from pdt.evidence import Evidence, robust_scale
 from pdt.losses import Loss
 from pdt.summary import Summary
@@ -18,9 +19,10 @@ from pdt.summary import Summary
 SHIFTS = np.sinh(np.linspace(-2, 2, 61))  # in units of a typical error
 PSEUDO_ROWS = (np.inf, 30.0, 6.0)  # strengths of the prior that an item needs no shift
 HALF_LIVES = 5  # over all the backtests: one for each window, by default
-# The future is not quite like the backtests, so a quarter of a correction is held back, up to this
-# many typical errors. That keeps most of a real gain, and halves the harm when the drift turns.
-MOST_HELD_BACK = 0.15
+# The future is not quite like the backtests, so part of a correction is held back: half of it if
+# its gain is DOUBTFUL standard errors, and never more than MOST_HELD_BACK typical errors.
+DOUBTFUL = 2.5
+MOST_HELD_BACK = 0.2
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,10 @@ def add_item_shifts(
     plug_in = summary.plug_in
     hopeful, held_out = lesson.hopeful + moves[:, best], lesson.held_out + moves[rows, nested]
     size = float(np.sqrt(np.mean(((hopeful - plug_in) / units) ** 2))) / error
-    share = 1 - MOST_HELD_BACK / max(size, 4 * MOST_HELD_BACK)
+    found = gain(evidence, hopeful, plug_in)
+    doubt = DOUBTFUL * found.error
+    held_back = doubt**2 / (doubt**2 + max(found.value, 0) ** 2) if doubt else 0.0
+    share = 1 - min(held_back, MOST_HELD_BACK / max(size, MOST_HELD_BACK))
     return replace(
         lesson,
         corrector=ItemCorrector(lesson.corrector, items, tables[-1, :, best], least_spread, share),

@@ -16,7 +16,7 @@ from pdt.summary import Summary
 
 def units_of(rows: Rows, log_scale: Array) -> Array:
     """Return each row's value of each ``Unit``, (n_rows, 3)."""
-    return np.column_stack([np.ones(len(log_scale)), rows.relative_spread, scale_from(log_scale)])
+    return np.array([np.ones(len(log_scale)), rows.relative_spread, scale_from(log_scale)]).T
 
 
 @dataclass(frozen=True)

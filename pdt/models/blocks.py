@@ -8,7 +8,7 @@ import numpy as np
 from pdt.arrays import Array, to_numpy
 from pdt.models.source import UserObject
 
-_BLOCK_VALUES = 256_000
+_BLOCK_VALUES = 512_000
 _FEWEST_ROWS = 64
 
 

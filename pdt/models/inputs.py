@@ -177,7 +177,8 @@ def named_columns(specs: Specs) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 
 def without(rows: pd.DataFrame, columns: tuple[str, ...]) -> pd.DataFrame:
-    return rows.drop(columns=list(columns), errors="ignore")
+    present = [column for column in columns if column in rows]
+    return rows.drop(columns=present) if present else rows
 
 
 def observed_rows(table: pd.DataFrame, outcome: str) -> pd.DataFrame:

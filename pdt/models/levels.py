@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pdt.arrays import Array
+from pdt.storage.dates import spelled_dates
 
 MISSING = -1
 UNKNOWN = 0
@@ -16,7 +18,7 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 
 
 def find_levels(values: "pd.Series[Any]") -> tuple[str, ...]:
-    """Return the distinct values as text, sorted as numbers if they all are.
+    """Return the distinct values as text, sorted as numbers or dates if they all are.
 
     >>> find_levels(pd.Series(["10", "9", None, "9"]))
     ('9', '10')
@@ -24,13 +26,16 @@ def find_levels(values: "pd.Series[Any]") -> tuple[str, ...]:
     names = sorted({_text(value) for value in np.asarray(values.dropna().unique())} - {""})
     if all(_NUMBER.fullmatch(name) for name in names):
         names.sort(key=float)
+    elif (dates := spelled_dates(pd.Series(names), values.name)) is not None:
+        names = [names[place] for place in np.argsort(dates, kind="stable")]
     return tuple(names)
 
 
 def level_names(values: "pd.Series[Any]") -> "pd.Categorical[str]":
     """Return the values as text, spelled alike whatever type the column has."""
     codes, distinct = pd.factorize(values, use_na_sentinel=False)
-    return pd.Categorical([_plain(_text(value)) for value in np.asarray(distinct)])[codes]
+    names = [_text(value) for value in np.asarray(distinct)]
+    return pd.Categorical(_plain_names(names, values.name))[codes]
 
 
 def level_indices(values: "pd.Series[Any]", levels: Sequence[str]) -> Array:
@@ -38,14 +43,25 @@ def level_indices(values: "pd.Series[Any]", levels: Sequence[str]) -> Array:
     exact = {"": MISSING} | {name: index for index, name in enumerate(levels, start=1)}
     codes, distinct = pd.factorize(values)
     names = [_text(value) for value in np.asarray(distinct)]
-    respelled = {} if exact.keys() >= set(names) else _by_plain_spelling(levels)
-    indices = [exact.get(name) or respelled.get(_plain(name), UNKNOWN) for name in names]
+    if new := [name for name in names if name not in exact]:
+        known = _by_spelling(_plain_names(levels, values.name))
+        plain = dict(zip(names, _plain_names(names, values.name), strict=True))
+        exact |= {name: known.get(plain[name], UNKNOWN) for name in new}
+    indices = [exact[name] for name in names]
     return np.array([*indices, MISSING], dtype=np.int64)[codes]  # a null has the code -1
 
 
-def _by_plain_spelling(levels: Sequence[str]) -> dict[str, int]:
+def _plain_names(names: Sequence[str], column: object) -> list[str]:
+    """Spell dates as YYYY-MM-DD, and anything else plainly."""
+    filled = [name for name in names if name]
+    dates = spelled_dates(pd.Series(filled, dtype="string"), column)
+    respelled = {} if dates is None else dict(zip(filled, map(_text, dates), strict=True))
+    return [respelled.get(name) or _plain(name) for name in names]
+
+
+def _by_spelling(levels: Sequence[str]) -> dict[str, int]:
     indices: dict[str, int] = {}
-    for index, name in enumerate(map(_plain, levels), start=1):
+    for index, name in enumerate(levels, start=1):
         indices[name] = UNKNOWN if name in indices else index
     return indices
 
@@ -62,4 +78,4 @@ def _text(value: Any) -> str:
         return str(int(value))
     if isinstance(value, datetime.datetime | np.datetime64):
         return str(pd.Timestamp(value)).removesuffix(" 00:00:00")
-    return str(value)
+    return unicodedata.normalize("NFC", str(value))

@@ -78,7 +78,7 @@ def calibrate(evidence: Evidence) -> Calibration:
 
 
 def _errors(evidence: Evidence) -> tuple[Array, Array, float]:
-    """Return the errors of the means, a scale for each, and the size that their ratio should have."""
+    """Return the errors of the means, a scale for each, and the size their ratio should have."""
     summary = evidence.summary
     mean = summary.location + (summary.quantiles - summary.location[:, None]) @ summary.masses
     deviation = np.sqrt((summary.quantiles - mean[:, None]) ** 2 @ summary.masses)

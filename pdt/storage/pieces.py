@@ -13,12 +13,14 @@ from pyarrow import parquet
 
 from pdt.errors import InputError
 from pdt.storage.csv_files import read_csv
+from pdt.storage.headers import match_headers
 from pdt.storage.location import Location
-from pdt.storage.tables import CSV_SUFFIXES, PARQUET_SUFFIXES, match_headers
+from pdt.storage.tables import CSV_SUFFIXES, PARQUET_SUFFIXES, with_decimal_points
 
 # Rows are decided in chunks counted from the start of their file, and files are cut only between
 # chunks. So neither the shards nor the workers change a decision.
-CHUNK_ROWS = 16_384
+CHUNK_ROWS = 32_768
+CHUNK_ROWS_WITH_DRAWS = 4096
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -55,9 +57,9 @@ def partition_values(folders: str) -> dict[str, str | None]:
     return {unquote(k): None if value == NULL_PARTITION else unquote(value) for k, value in pairs}
 
 
-def copy_csv(piece: Piece, target: Location) -> None:
+def copy_csv(piece: Piece, target: Location, names: Collection[str]) -> None:
     with piece.file.as_local() as path, target.writing() as copy:
-        batches = read_csv(path)
+        batches = read_csv(path, names)
         with parquet.ParquetWriter(copy, next(batches).schema, compression="lz4") as writer:
             for batch in batches:
                 writer.write_table(batch)
@@ -66,14 +68,23 @@ def copy_csv(piece: Piece, target: Location) -> None:
 def read_piece(
     piece: Piece,
     required: Collection[str] = (),
-    optional: Collection[str] = (),
+    numeric: Collection[str] = (),
     *,
     everything: bool,
 ) -> Iterator[pa.Table]:
     """Yield chunks with the ``required`` columns, or with ``everything``; at least one, if empty.
 
-    Partition values become columns. They are text, as are all the columns of a CSV file.
+    Partition values become columns. They are text, as are all the columns of a CSV file, whose
+    ``numeric`` columns, if it has them, get decimal points.
     """
+    for chunk in _chunks(piece, required, numeric, everything):
+        whole = _chunks(replace(piece, start=0, stop=None), required, numeric, everything)
+        yield with_decimal_points(chunk, numeric, piece.file, whole) if piece.is_csv else chunk
+
+
+def _chunks(
+    piece: Piece, required: Collection[str], optional: Collection[str], everything: bool
+) -> Iterator[pa.Table]:
     partition = piece.partition_values
 
     def choose(headers: list[str]) -> dict[str, str]:
@@ -82,7 +93,8 @@ def read_piece(
         pairs = zip(headers, names, strict=True)
         return {header: name for header, name in pairs if everything or name in required}
 
-    with _naming(piece), _opened(piece) as (headers, read):
+    names = {*required, *optional} - partition.keys()
+    with _naming(piece), _opened(piece, names) as (headers, read):
         chosen = choose(headers)
         for chunk in _in_chunks(read([header for header in headers if header in chosen])):
             columns = {
@@ -94,8 +106,14 @@ def read_piece(
             yield pa.table(columns)
 
 
-def schema_of(piece: Piece) -> pa.Schema:
-    return next(read_piece(replace(piece, stop=0), everything=True)).schema
+def chunk_rows(table: pa.Table) -> int:
+    has_lists = any(pa.types.is_nested(kind) for kind in table.schema.types)
+    return CHUNK_ROWS_WITH_DRAWS if has_lists else CHUNK_ROWS
+
+
+def schema_of(piece: Piece, names: Collection[str] = ()) -> pa.Schema:
+    """Return the piece's columns. Some of their ``names`` tell a CSV file's header from a title."""
+    return next(_chunks(replace(piece, stop=0), (), names, everything=True)).schema
 
 
 @contextmanager
@@ -118,14 +136,14 @@ Reader = Callable[[list[str]], Iterator[pa.Table]]
 
 
 @contextmanager
-def _opened(piece: Piece) -> Iterator[tuple[list[str], Reader]]:
+def _opened(piece: Piece, names: Collection[str]) -> Iterator[tuple[list[str], Reader]]:
     """Give the file's column names, and a function that streams some of those columns."""
     source = piece.copy or piece.file
     if source.name.lower().endswith(CSV_SUFFIXES):
         with source.as_local() as path:
-            batches = read_csv(path)
+            batches = read_csv(path, names)
             empty = next(batches)
-            yield empty.column_names, lambda _: chain([empty], batches)
+            yield empty.column_names, lambda _: chain([empty], () if piece.stop == 0 else batches)
     elif source.name.lower().endswith(PARQUET_SUFFIXES):
         with source.open() as file:
             reader = parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
@@ -138,10 +156,12 @@ def _opened(piece: Piece) -> Iterator[tuple[list[str], Reader]]:
 def _parquet_batches(reader: Any, piece: Piece, columns: list[str]) -> Iterator[pa.Table]:
     sizes = [reader.metadata.row_group(i).num_rows for i in range(reader.num_row_groups)]
 
-    def read(group: int) -> Any:
-        return reader.iter_batches(CHUNK_ROWS, [group], columns, use_threads=False)
+    empty = reader.schema_arrow.empty_table().select(columns)
 
-    yield reader.schema_arrow.empty_table().select(columns)
+    def read(group: int) -> Any:
+        return reader.iter_batches(chunk_rows(empty), [group], columns, use_threads=False)
+
+    yield empty
     yield from _between(piece, sizes, read)
 
 
@@ -172,10 +192,11 @@ def _between(piece: Piece, sizes: list[int], read: Callable[[int], Any]) -> Iter
 
 def _in_chunks(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
     rest, is_first = next(batches), True
+    size = chunk_rows(rest)
     for batch in batches:
         rest = pa.concat_tables([rest, batch]) if len(rest) else batch
-        while len(rest) >= CHUNK_ROWS:
-            yield rest.slice(0, CHUNK_ROWS)
-            rest, is_first = rest.slice(CHUNK_ROWS), False
+        while len(rest) >= size:
+            yield rest.slice(0, size)
+            rest, is_first = rest.slice(size), False
     if len(rest) or is_first:
         yield rest

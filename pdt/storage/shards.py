@@ -1,6 +1,6 @@
 """Cut the rows to be scored into shards of a few seconds' work."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -9,7 +9,8 @@ from pdt.storage.location import Location
 from pdt.storage.pieces import CHUNK_ROWS, Piece, count_rows
 from pdt.storage.tables import SUFFIXES
 
-MOST_CHUNKS = 32  # a shard
+MOST_CHUNKS = 16  # a shard
+MOST_BYTES = 250_000_000
 WANTED_SHARDS = 12
 SMALL_FILE_BYTES = 256_000  # not worth opening just to count its rows
 BYTES_A_ROW = 16
@@ -58,12 +59,14 @@ def find_files(rows: Location) -> list[Piece]:
     return pieces
 
 
-def plan_shards(files: Iterable[Piece]) -> list[Shard]:
+def plan_shards(files: Sequence[Piece]) -> list[Shard]:
     """Split large files and batch small ones."""
     counted = [_counted(piece) for piece in files]
-    chunks = sum(piece.n_rows for piece in counted) // (WANTED_SHARDS * CHUNK_ROWS)
+    n_rows = sum(piece.n_rows for piece in counted)
+    n_bytes = sum(piece.n_rows for piece in files) * BYTES_A_ROW
+    chunks = n_rows // (max(WANTED_SHARDS, n_bytes // MOST_BYTES) * CHUNK_ROWS)
     # A power of two, so that a few more rows rarely move the cuts and spoil reuse.
-    size = CHUNK_ROWS * min(1 << max(chunks, 4).bit_length() - 1, MOST_CHUNKS)
+    size = CHUNK_ROWS * min(1 << max(chunks, 1).bit_length() - 1, MOST_CHUNKS)
     shards, batch, load = [], list[Piece](), 0
     for piece in counted:
         if piece.stop is not None and piece.n_rows > size:

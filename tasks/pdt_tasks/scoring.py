@@ -6,7 +6,7 @@ from typing import Any
 
 from pdt.errors import InputError, PdtError
 from pdt.grading import Examiner
-from pdt.scoring import Format, Receipt, score_shard, shard_key
+from pdt.scoring import Format, Receipt, column_names, score_shard, shard_key
 from pdt.storage import saved
 from pdt.storage.location import Location
 from pdt.storage.pieces import Piece, copy_csv
@@ -32,8 +32,8 @@ class Scored:
 
 
 @step("Split a CSV file", "Split {piece.file.name}")
-def split_csv(piece: Piece, target: Location) -> Piece:
-    copy_csv(piece, target)
+def split_csv(model: Location, piece: Piece, target: Location) -> Piece:
+    copy_csv(piece, target, column_names(_load(model)))
     return replace(piece, copy=target)
 
 

@@ -40,7 +40,7 @@ def test_the_guides_model_gives_the_conjugate_predictive(bind, name):
     model.verify(posterior, rows)
     blocks = list(model.predict(posterior, new, seed=1))
 
-    assert [block.shape for block in blocks] == [(256, 1000), (256, 1000), (88, 1000)]
+    assert [block.shape for block in blocks] == [(512, 1000), (88, 1000)]
     np.testing.assert_array_equal(blocks[0], blocks[1])
     assert blocks[0][:2].mean(axis=1) == pytest.approx([4 / 1.1, 21 / 2.1], abs=0.5)
     assert posterior["items"].dtype.kind == "U"

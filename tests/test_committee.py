@@ -1,0 +1,129 @@
+"""The committee and the backtests, on fits whose flaws are set by hand."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from gaussian import excess_risk
+
+import pdt
+from pdt.backtests import has_strayed, learn_from_backtests
+from pdt.committee import learn_committee
+from pdt.evidence import Evidence
+from pdt.feasibility import Feasible
+from pdt.learning import Learner
+from pdt.study import Observed
+from pdt.summary import summarise
+
+LOSS = pdt.TiltedLoss(0.7)
+NEW = np.random.default_rng(99).normal(size=1000)
+
+
+def summary_of(locations, rng):
+    draws = locations[:, None] + rng.standard_normal((len(locations), 400))
+    return summarise([draws], LOSS, np.zeros((len(locations), 0)), 20)
+
+
+def committee(fits, n_rows=300):
+    """``fits`` map true means to predicted ones; the first is the main fit."""
+    rng, members = np.random.default_rng(0), {}
+    for index, fit in list(enumerate(fits))[1:]:
+        means, rows = rng.normal(size=n_rows), index * n_rows + np.arange(n_rows)
+        outcomes = means + rng.normal(size=n_rows)
+        members[index] = Evidence(summary_of(fit(means), rng), outcomes, rows, LOSS, Feasible())
+    new = {index: summary_of(fit(NEW), rng) for index, fit in enumerate(fits)}
+    findings = learn_committee(members, new, Learner(), Counter())
+    return findings, findings.rule.decide(new).decision
+
+
+def shifted(by):
+    return lambda means: means + by
+
+
+def useless(means):
+    return 20 * np.cos(1000 * means)
+
+
+def test_fits_that_are_each_wrong_in_their_own_way_get_a_corrector_each():
+    findings, decisions = committee([shifted(by) for by in (1, 3, -2, 0.5)])
+
+    assert [voice.fits for voice in findings.rule.voices] == [(1,), (2,), (3,)]
+    assert excess_risk(decisions, NEW, 0.7) < 0.02
+
+
+def test_fits_that_share_a_flaw_share_one_corrector():
+    findings, decisions = committee([shifted(2)] * 4)
+
+    assert [voice.fits for voice in findings.rule.voices] == [(0, 1, 2, 3)]
+    assert excess_risk(decisions, NEW, 0.7) < 0.02
+
+
+def test_sound_fits_leave_the_main_fits_plug_in():
+    findings, _ = committee([shifted(0)] * 4)
+
+    assert findings.rule.fits == [0]
+    assert findings.chosen == {"plug-in": 1.0}
+
+
+def test_a_wild_main_fit_is_outvoted_by_sound_refits():
+    findings, decisions = committee([useless, *[shifted(0)] * 3])
+
+    assert all(0 not in voice.fits for voice in findings.rule.voices)
+    assert excess_risk(decisions, NEW, 0.7) < 0.02
+
+
+def test_a_useless_member_is_dropped():
+    findings, decisions = committee([shifted(1), shifted(1), useless, shifted(1)])
+
+    assert 2 not in findings.rule.fits
+    assert excess_risk(decisions, NEW, 0.7) < 0.02
+
+
+def test_eight_rows_a_member_are_enough_to_rescue_wild_fits():
+    _, decisions = committee([lambda m, k=k: useless(m + k) + 9 * k for k in range(6)], n_rows=8)
+
+    constant = np.full(len(NEW), np.sqrt(2) * 0.5244)
+    assert 1 + excess_risk(decisions, NEW, 0.7) < 1.1 * (1 + excess_risk(constant, NEW, 0.7))
+
+
+def backtests(drift_of, n_days=40, n_items=12):
+    """Return the rule, and tomorrow's predictive and true means, for items that drift."""
+    rng, windows = np.random.default_rng(0), {}
+
+    def rows(days):
+        items = np.tile(np.arange(n_items, dtype=np.uint64), len(days))
+        means = rng.normal(size=len(items))
+        return replace(summary_of(means, rng), items=items), means + drift_of(items)
+
+    for window in range(5):
+        days = np.arange(n_days) + window * n_days
+        summary, means = rows(days)
+        outcomes = means + rng.normal(size=len(means))
+        windows[window + 1] = Evidence(summary, outcomes, days.repeat(n_items), LOSS, Feasible())
+    return learn_from_backtests(windows, Learner(), Counter()).rule, *rows(np.arange(50))
+
+
+def test_items_that_have_drifted_apart_get_a_shift_each():
+    rule, summary, means = backtests(lambda items: np.where(items % 2, 1.0, -1.0))
+
+    assert excess_risk(summary.plug_in, means, 0.7) > 0.4
+    assert excess_risk(rule.decide({0: summary}).decision, means, 0.7) < 0.06
+
+
+def test_items_that_have_not_drifted_are_left_alone():
+    rule, summary, means = backtests(lambda items: 0)
+
+    assert excess_risk(rule.decide({0: summary}).decision, means, 0.7) < 0.01
+
+
+@pytest.mark.parametrize(
+    ("latest", "before", "strays"), [(0.1, 0, False), (0, 3, False), (3, 0, True)]
+)
+def test_the_latest_fit_may_move_towards_the_outcomes_but_not_away(latest, before, strays):
+    rng = np.random.default_rng(0)
+    outcomes = NEW + rng.normal(size=len(NEW))
+
+    fits = [Observed(summary_of(NEW + by, rng), outcomes, None, None) for by in (latest, before)]
+
+    assert has_strayed(*fits) == strays
