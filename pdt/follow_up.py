@@ -17,9 +17,10 @@ from pdt.report.follow_up import RECENT_DATES, FollowUp, verdict_on, warning_on
 from pdt.roles import OUTPUT_COLUMNS
 from pdt.storage import saved
 from pdt.storage.decisions import decision_table, find_results, read_rows
+from pdt.storage.headers import match_headers
 from pdt.storage.location import Location
 from pdt.storage.publishing import DATE_KEY, TERMS, Output
-from pdt.storage.tables import flags, match_headers, numbers, to_frame
+from pdt.storage.tables import flags, numbers, to_frame
 from pdt.study import Columns, costs_in
 from pdt.summary import valid_costs
 
@@ -59,7 +60,8 @@ def evaluate(
             "a saved maker made these decisions; name the outcome's column (--outcome)"
         )
     if not isinstance(outcomes, pd.DataFrame):
-        outcomes = to_frame(read_rows(Location.of(outcomes)))
+        required, numeric = columns.ids + columns.hidden, (columns.outcome, *loss.cost_columns)
+        outcomes = to_frame(read_rows(Location.of(outcomes), required, numeric))
     by = [by] if isinstance(by, str) else list(by)
     wanted = [*loss.cost_columns, *by, *([group] if group else [])]
     rows, counts = _joined(to_frame(decision_table(results)), outcomes, columns, wanted)

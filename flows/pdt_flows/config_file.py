@@ -1,6 +1,7 @@
 """Read a config from YAML, with the command line's overrides."""
 
 import difflib
+import itertools
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,6 +23,10 @@ C = TypeVar("C", bound=JobConfig)
 class _Loader(yaml.SafeLoader):
     """Refuses a repeated key, of which PyYAML would silently keep the last."""
 
+    def construct_document(self, node: yaml.Node) -> Any:
+        _check_expanded_size(node)
+        return super().construct_document(node)
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
         for key, _ in node.value:
@@ -31,6 +36,20 @@ class _Loader(yaml.SafeLoader):
                 )
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
+
+
+def _check_expanded_size(root: yaml.Node) -> None:
+    """A few lines of aliases to aliases can stand for gigabytes."""
+    size, waiting = 0, [root]
+    while waiting:
+        node = waiting.pop()
+        size += len(node.value)
+        if size > MAX_BYTES:
+            raise ValueError(f"its aliases expand to over the limit of {MAX_BYTES:,} bytes")
+        if isinstance(node, yaml.MappingNode):
+            waiting.extend(itertools.chain.from_iterable(node.value))
+        elif isinstance(node, yaml.SequenceNode):
+            waiting.extend(node.value)
 
 
 # YAML 1.1 reads 1e-4 as text; YAML 1.2, and everybody else, as a number.

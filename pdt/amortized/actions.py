@@ -15,6 +15,8 @@ from pdt.minimise import minimise
 EVEN_ACTIONS = 101
 SCATTERED_ACTIONS = 256
 COMPASS_ROUNDS = 30
+MAX_CHOICES = 1000
+MAX_DIMENSIONS = 20
 
 # Maps one action a row to that row's expected cost.
 Expectation: TypeAlias = Callable[[Array], Array]
@@ -84,6 +86,8 @@ class Box:
     def __post_init__(self) -> None:
         rule = "a Box's limits must be two lists of numbers of one length"
         low, high = _limits(self.low, self.high, rule, 1)
+        if len(low) > MAX_DIMENSIONS:
+            raise InputError(f"{len(low):,} dimensions is over a Box's limit of {MAX_DIMENSIONS}")
         vars(self).update(low=tuple(low.tolist()), high=tuple(high.tolist()))
 
     def grid(self) -> Array:
@@ -132,6 +136,10 @@ class Choices:
         numbers = all(isinstance(value, int | float) and np.isfinite(value) for value in values)
         if not values or not (numbers or all(isinstance(value, str) for value in values)):
             raise InputError(f"Choices needs a list of numbers, or of names, not {self.values!r}")
+        if len(values) > MAX_CHOICES:
+            raise InputError(
+                f"{len(values):,} choices is over the limit of {MAX_CHOICES:,}; use an Interval"
+            )
         if len(set(values)) < max(len(values), 2):
             raise InputError(f"Choices needs two or more actions, all different, not {values!r}")
         vars(self).update(values=tuple(values))

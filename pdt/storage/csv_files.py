@@ -1,8 +1,15 @@
-"""CSV files as Arrow batches of text. DuckDB finds the dialect."""
+"""CSV files as Arrow batches of text. DuckDB finds the separator, and parses."""
 
-import glob
+import csv
+import gzip
 import itertools
-from collections.abc import Iterator
+import os
+import tempfile
+import zlib
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -11,48 +18,161 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pdt.errors import InputError
+from pdt.storage.headers import check_width, header_key
 
-BATCH_ROWS = 65_536
+BATCH_CELLS = 1_000_000
+TINY_LINES = 500
+MAX_TITLE_LINES = 50
+MAX_LINE_BYTES = 2_000_000  # DuckDB's own limit
+_BLANK, _NULL, _NO_CELLS = pa.scalar(""), pa.scalar(None, pa.string()), pa.array([], pa.string())
 
-# The sniffer skips bad lines, because it would otherwise explain them by reading whole lines as
-# one column. The reading itself is strict, and so names the bad line.
 _SNIFF = """
-    SELECT Delimiter, Columns FROM sniff_csv($path, header = true, all_varchar = true, skip = 0,
-        comment = '', quote = '"', escape = '"', ignore_errors = true)
+    SELECT Delimiter, len(Columns) FROM sniff_csv($path, header = false, all_varchar = true,
+        skip = 0, comment = '', quote = '"', escape = '"', ignore_errors = true)
 """
 _READ = """
-    FROM read_csv($path, auto_detect = false, delim = $delimiter, columns = $columns,
-        header = true, quote = '"', escape = '"', strict_mode = true, hive_partitioning = false)
+    FROM read_csv($path, auto_detect = false, delim = $separator, columns = $columns,
+        header = false, quote = '"', escape = '"', strict_mode = true, hive_partitioning = false)
 """
 
 
-def read_csv(path: Path) -> Iterator[pa.Table]:
-    """Yield the file's rows as text, a batch at a time. The first batch is there even if empty."""
+@dataclass(frozen=True)
+class _Line:
+    """A line that may be the header. ``cells`` is empty if DuckDB can make nothing of it."""
+
+    separator: str = ","
+    cells: tuple[str, ...] = ()
+
+
+def read_csv(path: Path, names: Collection[str] = ()) -> Iterator[pa.Table]:
+    """Yield a table with the file's columns and no rows, and then the rows as text, in batches.
+
+    The header is the first line that holds two of the column ``names``, or the only one.
+    """
+    opener: Any = gzip.open if path.name.lower().endswith(".gz") else open
+    with _naming(path), opener(path, "rt", encoding="utf-8-sig") as file:
+        lines = ("\n" if line.isspace() else line for line in _lines(file, path))
+        head = list(itertools.islice(lines, TINY_LINES))
+        at, header = _find_header(head[: MAX_TITLE_LINES + 1], names, path)
+        columns = [cell or f"column{i}" for i, cell in enumerate(header.cells)]
+        yield pa.table([_NO_CELLS] * len(columns), names=columns)
+        if len(head) < TINY_LINES and (cells := _plain_columns(head[at:], header)):
+            yield pa.table(cells, names=columns)
+            return
+        # The title's lines stay, as empty ones, so that an error gives the right line number.
+        with _copied(itertools.chain(["\n"] * at, head[at:], lines)) as copy:
+            batches = _batches(copy, header.separator, len(columns))
+            for batch in itertools.chain([next(batches).slice(1)], batches):
+                yield _without_empty_rows(batch).rename_columns(columns)
+
+
+def _lines(file: Any, path: Path) -> Iterator[str]:
+    while line := file.readline(MAX_LINE_BYTES):
+        if len(line) == MAX_LINE_BYTES:
+            raise InputError(f"{path} has a line over the limit of {MAX_LINE_BYTES:,} bytes")
+        yield line
+
+
+def _find_header(head: list[str], names: Collection[str], path: Path) -> tuple[int, _Line]:
+    wanted = set(map(header_key, names))
+    seen: dict[int, _Line] = {}
+    matches: dict[int, int] = {}
+    for at, text in enumerate(head):
+        if text != "\n":
+            seen[at] = _sniff(_row_at(head[at:]))
+            matches[at] = len(wanted.intersection(map(header_key, seen[at].cells)))
+            if matches[at] >= min(len(wanted), 2):
+                break
+    if not seen:
+        raise InputError(f"{path} is empty")
+    best = max(matches, key=matches.__getitem__)
+    header = seen[best]
+    if not header.cells:
+        raise InputError(f"{path} is not a well-formed CSV file: line {best + 1} is no header")
+    for at, line in seen.items():
+        is_alike = (line.separator, len(line.cells)) == (header.separator, len(header.cells))
+        if at < best and is_alike and sum(map(bool, line.cells)) > max(len(line.cells) / 2, 1):
+            raise InputError(
+                f"{path} has its header on line {best + 1}, but line {at + 1} could be a row of "
+                "data as well as a title; delete it, or move it below the header"
+            )
+    return best, header
+
+
+def _row_at(lines: list[str]) -> str:
+    """Return the first line, with those that a quoted name in it runs on to."""
+    closed = (text for text in itertools.accumulate(lines) if text.count('"') % 2 == 0)
+    return next(closed, lines[0])
+
+
+@lru_cache(maxsize=64)
+def _sniff(text: str) -> _Line:
+    """Split one row. Files with the same header are sniffed once."""
     import duckdb
 
-    if path.stat().st_size == 0:
-        raise InputError(f"{path} is empty")
-    pattern = glob.escape(str(path.absolute()))
-    offline: dict[str, Any] = {
-        "autoinstall_known_extensions": False,
-        "autoload_known_extensions": False,
-    }
     try:
-        with duckdb.connect(config=offline) as database:
-            database.execute("SET enable_progress_bar = false")
-            [(delimiter, found)] = database.execute(_SNIFF, {"path": pattern}).fetchall()
-            if len(found) == 1 and set(found[0]["name"]) & set(",;|\t"):
-                raise InputError(
-                    f"{path} is not a well-formed CSV file: its lines do not fit its header"
-                )
-            columns = {column["name"]: "VARCHAR" for column in found}
-            arguments = {"path": pattern, "delimiter": delimiter, "columns": columns}
-            batches = database.sql(_READ, params=arguments).to_arrow_reader(BATCH_ROWS)
-            yield batches.schema.empty_table()
-            for batch in batches:
-                yield _without_empty_rows(pa.Table.from_batches([batch]))
-    except (duckdb.Error, OSError) as error:
-        raise InputError(f"{path} is not a well-formed CSV file. {_cause(error)}") from None
+        with _copied([text]) as copy, _database(os.getpid()).cursor() as cursor:
+            [(separator, n_columns)] = cursor.execute(_SNIFF, {"path": copy}).fetchall()
+            check_width(n_columns, "the CSV file")
+            first = next(_batches(copy, separator, n_columns))
+    except (duckdb.InvalidInputException, OSError):
+        return _Line()
+    return _Line(separator, tuple(column[0].as_py() or "" for column in first.columns))
+
+
+def _plain_columns(lines: list[str], header: _Line) -> list[pa.Array]:
+    """Spare a tiny file the cost of a query. Give nothing if it is at all unusual, or malformed."""
+    try:
+        rows = [row for row in csv.reader(lines, delimiter=header.separator, strict=True) if row]
+    except csv.Error:
+        return []
+    if any(len(row) != len(header.cells) or '"' in "".join(row) for row in rows):
+        return []
+    filled = filter(any, ([cell.strip() or None for cell in row] for row in rows[1:]))
+    return [pa.array(column, pa.string()) for column in zip(*filled, strict=True)]
+
+
+def _batches(copy: str, separator: str, n_columns: int) -> Iterator[pa.Table]:
+    columns = {f"c{i}": "VARCHAR" for i in range(n_columns)}
+    with _database(os.getpid()).cursor() as cursor:
+        rows = cursor.sql(_READ, params={"path": copy, "separator": separator, "columns": columns})
+        for batch in rows.to_arrow_reader(min(BATCH_CELLS // n_columns, 65_536)):
+            yield pa.table(list(map(_trimmed, batch.columns)), names=batch.column_names)
+
+
+def _trimmed(cells: pa.Array) -> pa.Array:
+    trimmed = pc.utf8_trim_whitespace(cells)
+    return pc.if_else(pc.equal(trimmed, _BLANK), _NULL, trimmed)
+
+
+@cache
+def _database(process: int) -> Any:
+    """Connecting costs more than reading a small file. A forked process needs its own."""
+    import duckdb
+
+    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    return duckdb.connect(config={**offline, "threads": 1})
+
+
+@contextmanager
+def _copied(lines: Iterable[str]) -> Iterator[str]:
+    """DuckDB is strict about fields only if it is also strict about line ends and blank lines."""
+    with tempfile.NamedTemporaryFile("w", -1, "utf-8", "\n", ".csv", "pdt-") as copy:
+        copy.writelines(lines)
+        copy.flush()
+        yield copy.name
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    import duckdb
+
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise InputError(f'{path} is not UTF-8 text; save it as "CSV UTF-8"') from None
+    except (duckdb.Error, OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path} cannot be read as CSV. {_cause(error)}") from None
 
 
 def _cause(error: Exception) -> str:
@@ -65,7 +185,7 @@ def _cause(error: Exception) -> str:
 def _without_empty_rows(table: pa.Table) -> pa.Table:
     filled = np.zeros(table.num_rows, dtype=np.bool_)
     for column in table.columns:
-        filled |= np.asarray(pc.not_equal(pc.utf8_trim_whitespace(column), "").fill_null(False))
+        filled |= np.asarray(column.is_valid())
         if filled.all():
             return table
     return table.filter(filled)

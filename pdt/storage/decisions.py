@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 import pandas as pd
 import pyarrow as pa
@@ -38,9 +38,11 @@ def decision_table(outputs: Iterable[Output]) -> pa.Table:
     return _stack(chunk for output in outputs for chunk in _chunks(output))
 
 
-def read_rows(place: Location) -> pa.Table:
-    """Read all of a file, or of a folder of files."""
-    return _stack(_chunks_in(place))
+def read_rows(
+    place: Location, required: Collection[str] = (), numeric: Collection[str] = ()
+) -> pa.Table:
+    """Read all of a file, or of a folder of files, whose headers may be spelled differently."""
+    return _stack(_chunks_in(place, required, numeric))
 
 
 def _stack(tables: Iterable[pa.Table]) -> pa.Table:
@@ -63,6 +65,8 @@ def _chunks(output: Output) -> Iterator[pa.Table]:
         yield chunk if day is None else chunk.append_column(DATE_KEY, day)
 
 
-def _chunks_in(place: Location) -> Iterator[pa.Table]:
+def _chunks_in(
+    place: Location, required: Collection[str] = (), numeric: Collection[str] = ()
+) -> Iterator[pa.Table]:
     for piece in find_files(place):
-        yield from read_piece(piece, everything=True)
+        yield from read_piece(piece, required, numeric, everything=True)

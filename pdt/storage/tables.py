@@ -1,6 +1,6 @@
 """Read a table from CSV, Parquet or Arrow IPC, and read its columns as numbers, flags or times."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,8 @@ import pyarrow.compute as pc
 from pdt.arrays import Array, Mask
 from pdt.errors import InputError
 from pdt.storage.csv_files import read_csv
+from pdt.storage.dates import parse_dates
+from pdt.storage.headers import match_headers
 
 CSV_SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz")
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -25,7 +27,7 @@ _INTEGER = r"^-?\d{1,18}$"
 _DECIMAL_POINT = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _DECIMAL_COMMA = r"^[+-]?((\d+,?\d*|,\d+)(e[+-]?\d+)?|inf|infinity)$"
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$"
-_YEAR_LAST = r"^(\d{1,2})[/.-](\d{1,2})[/.-]\d{2,4}"
+_POINTED_THOUSANDS = r"^[+-]?[1-9]\d{0,2}(\.\d{3})+$"
 
 
 def read_table(
@@ -33,7 +35,7 @@ def read_table(
 ) -> pd.DataFrame:
     """Read the file at ``path``, whose suffix gives its format.
 
-    ``columns`` must exist, up to letter case and surrounding space. In a CSV file,
+    ``columns`` must exist, up to letter case and spacing. In a CSV file,
     ``text_columns`` stay as typed, and any other column becomes numbers if all its values are.
     """
     name = path.name.lower()
@@ -42,38 +44,14 @@ def read_table(
     if not path.is_file():
         raise InputError(f"{path} does not exist, or is not a file")
     is_csv = name.endswith(CSV_SUFFIXES)
-    table = pa.concat_tables(read_csv(path)) if is_csv else _read_typed(path)
+    named = [*columns, *text_columns]
+    table = pa.concat_tables(read_csv(path, named)) if is_csv else _read_typed(path)
     names = match_headers(table.column_names, path, required=columns, optional=text_columns)
     table = table.rename_columns(names)
-    return to_frame(with_numbers(table, text_columns) if is_csv else table)
-
-
-def match_headers(
-    headers: Sequence[str],
-    path: object,
-    *,
-    required: Collection[str],
-    optional: Collection[str] = (),
-) -> list[str]:
-    """Return ``headers``, spelled as the config spells them."""
-    repeated = [header for header in headers if headers.count(header) > 1]
-    if repeated:
-        raise InputError(f"{path} has more than one column called {repeated[0]!r}")
-    names = list(headers)
-    wanted = dict.fromkeys([*required, *optional])
-    for name in wanted:
-        alike = [
-            header
-            for header in names
-            if header not in wanted and header.strip().casefold() == name.strip().casefold()
-        ]
-        if name not in names and len(alike) == 1:
-            names[names.index(alike[0])] = name
-    absent = [repr(name) for name in dict.fromkeys(required) if name not in names]
-    if absent:
-        shown = ", ".join(headers[:40]) + (", ..." if len(headers) > 40 else "")
-        raise InputError(f"{path} has no column {' or '.join(absent)}; its columns are {shown}")
-    return names
+    if is_csv:
+        numeric = set(columns) - set(text_columns)
+        table = with_numbers(with_decimal_points(table, numeric, path), text_columns)
+    return to_frame(table)
 
 
 def to_frame(table: pa.Table) -> pd.DataFrame:
@@ -123,8 +101,57 @@ def times(rows: pd.DataFrame, column: str) -> Array:
     if _parse_numbers(words) is not None:
         return numbers(rows, column)
     codes, distinct = pd.factorize(pc.if_else(words.is_null(), None, text).to_pandas())
-    dates = _parse_dates(pd.Series(distinct).str.strip(), column)
+    dates = parse_dates(pd.Series(distinct).str.strip(), column)
+    if (bad := np.isnat(dates)).any():
+        raise InputError(
+            f"column {column!r} must hold dates or numbers, but holds {distinct[bad.argmax()]!r}"
+        )
     return np.append(dates, np.datetime64("NaT"))[codes]  # a missing value has the code -1
+
+
+def with_decimal_points(
+    table: pa.Table, numeric: Collection[str], path: object, whole: Iterable[pa.Table] = ()
+) -> pa.Table:
+    """Respell the decimal commas in the ``numeric`` columns of text.
+
+    A value such as 1,234 is respelled only if another, such as 0,5, shows that the file has decimal
+    commas. If ``table`` is a part of the file that does not show it, ``whole`` is searched.
+    """
+    commas = _comma_columns(table, numeric)
+    parts = (_comma_columns(part, numeric) for part in whole)
+    if not commas or not (_show_decimals(commas) or any(map(_show_decimals, parts))):
+        return table
+    for name in _text_among(table, numeric):
+        if name in commas:
+            pointed = pc.replace_substring(table[name], ",", ".")
+            table = table.set_column(table.column_names.index(name), name, pointed)
+        elif _may_be_thousands(table[name], "."):
+            example = _with_mark(table[name], ".")[0].as_py()
+            raise InputError(
+                f"{path} has decimal commas, so the point in {example!r}, in column {name!r}, "
+                "could mark decimals or thousands; write the numbers with no thousands separator"
+            )
+    return table
+
+
+def _text_among(table: pa.Table, names: Collection[str]) -> list[str]:
+    is_text = (pa.string(), pa.large_string())
+    return [field.name for field in table.schema if field.name in names and field.type in is_text]
+
+
+def _comma_columns(table: pa.Table, numeric: Collection[str]) -> dict[str, pa.Array]:
+    """Return the columns that have commas, and would be numbers if those marked decimals."""
+    found = {}
+    for name in _text_among(table, numeric):
+        if pc.any(pc.match_substring(table[name], ",")).as_py():
+            words = _words(table[name])
+            if _all(pc.match_substring_regex(words, _DECIMAL_COMMA)):
+                found[name] = words
+    return found
+
+
+def _show_decimals(commas: dict[str, pa.Array]) -> bool:
+    return not all(_may_be_thousands(words, ",") for words in commas.values())
 
 
 def _read_typed(path: Path) -> pa.Table:
@@ -142,9 +169,9 @@ def _read_typed(path: Path) -> pa.Table:
 def with_numbers(table: pa.Table, text_columns: Collection[str]) -> pa.Table:
     """Turn each other column of text into numbers, if all its values are."""
     columns = {}
+    others = set(_text_among(table, set(table.column_names) - set(text_columns)))
     for name, text in zip(table.column_names, table.columns, strict=True):
-        is_text = text.type in (pa.string(), pa.large_string())
-        parsed = _parse_numbers(_words(text)) if is_text and name not in text_columns else None
+        parsed = _parse_numbers(_words(text)) if name in others else None
         columns[name] = text if parsed is None else parsed
     return pa.table(columns)
 
@@ -164,14 +191,19 @@ def _parse_numbers(words: pa.Array) -> pa.Array | None:
         return words.cast(pa.int64())
     if _all(pc.match_substring_regex(words, _DECIMAL_POINT)):
         return words.cast(pa.float64())
-    if _all(pc.match_substring_regex(words, _DECIMAL_COMMA)) and not _may_be_thousands(words):
+    if _all(pc.match_substring_regex(words, _DECIMAL_COMMA)) and not _may_be_thousands(words, ","):
         return pc.replace_substring(words, ",", ".").cast(pa.float64())
     return None
 
 
-def _may_be_thousands(words: pa.Array) -> bool:
-    with_comma = words.filter(pc.match_substring(words, ","))
-    return len(with_comma) > 0 and _all(pc.match_substring_regex(with_comma, _THOUSANDS))
+def _may_be_thousands(words: pa.Array, mark: str) -> bool:
+    marked = _with_mark(words, mark)
+    pattern = _THOUSANDS if mark == "," else _POINTED_THOUSANDS
+    return len(marked) > 0 and _all(pc.match_substring_regex(marked, pattern))
+
+
+def _with_mark(words: pa.Array, mark: str) -> pa.Array:
+    return words.filter(pc.match_substring(words, mark))
 
 
 def _why_not_numbers(values: "pd.Series[Any]", words: pa.Array) -> str:
@@ -185,35 +217,6 @@ def _why_not_numbers(values: "pd.Series[Any]", words: pa.Array) -> str:
         f"{start} {_first(values, not_point)}, where the comma could mark decimals or thousands; "
         "write the numbers with a decimal point and no other separator"
     )
-
-
-def _parse_dates(text: "pd.Series[str]", column: str) -> Array:
-    dates = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce").dt.as_unit("us")
-    # Two groups of digits, or a year: the lenient parser would make a date of "March" or "now".
-    is_dated = text.str.contains(r"\d\D+\d|\d{4}")
-    if (other := dates.isna() & is_dated).any():
-        day_first = _is_day_first(text[other], column)
-        parsed = pd.to_datetime(
-            text[other], format="mixed", dayfirst=day_first, utc=True, errors="coerce"
-        )
-        dates = dates.fillna(parsed.dt.as_unit("us"))
-    if (bad := dates.isna() | ~is_dated).any():
-        raise InputError(
-            f"column {column!r} must hold dates or numbers, but holds {text[bad].iloc[0]!r}"
-        )
-    return dates.dt.tz_localize(None).to_numpy()
-
-
-def _is_day_first(text: "pd.Series[str]", column: str) -> bool:
-    first, second = text.str.extract(_YEAR_LAST).dropna().astype(int).to_numpy().T
-    day_first, month_first = bool((first > 12).any()), bool((second > 12).any())
-    if day_first == month_first and (first != second).any():
-        trouble = "mixes both orders" if day_first else "could be read either way"
-        raise InputError(
-            f"column {column!r} has dates such as {text.iloc[0]!r}, whose order of day and month "
-            f"is ambiguous: the column {trouble}. Write them as YYYY-MM-DD"
-        )
-    return day_first
 
 
 def _all(mask: pa.Array) -> bool:

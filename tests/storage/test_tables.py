@@ -1,12 +1,16 @@
 import datetime
+import gzip
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pyarrow import feather, parquet
 
 from pdt.errors import InputError
+from pdt.storage.csv_files import TINY_LINES, read_csv
 from pdt.storage.tables import flags, numbers, read_table, times
 
 
@@ -38,6 +42,11 @@ def test_text_columns_stay_as_typed_and_others_become_numbers(read):
         "a;b\n1,5;2\n+3;4\n",
         "a\tb\n1.5\t2\n3e0\t4",
         '\ufeff A ,B\r\n"1,5",2\r\n,\r\n3,4\r\n , \r\n\r\n',
+        "a,b\r\n1.5,2\n  \n3,4\r",
+        "Sales, May\n\nExported by: Ann\na;b\n1,5;2,0\n3,0;4,0\n",
+        "Sales,\n,\na,b\n1.5,2\n3,4\n",
+        'The 5" range\n"a","b"\n1.5,2\n3,4\n',
+        "sep=;\na;b\n1.5;2\n3;4\n",
     ],
 )
 def test_spreadsheet_dialects_give_the_same_table(read, text):
@@ -52,6 +61,46 @@ def test_a_comma_that_could_mark_thousands_is_not_guessed(read):
         numbers(rows, "a")
 
 
+def test_one_named_column_shows_the_decimal_mark_of_the_others(read):
+    assert read("a;b\n1,234;0,5\n", columns=["a", "b"])["a"].tolist() == [1.234]
+    with pytest.raises(InputError, match=r"'1\.234'.*'a'.*thousands"):
+        read("a;b\n1.234;0,5\n12;1\n", columns=["a", "b"])
+
+
+def test_names_stay_as_typed_and_an_exact_match_comes_first(read):
+    rows = read('s,S,"Unit\nprice",\n1,2,3,\n', columns=["S", "unit_price"])
+
+    assert rows.iloc[0, :3].to_dict() == {"s": 1, "S": 2, "unit_price": 3}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a,b,a\n1,2,3\n", "more than one column called 'a'"),
+        ("A,b,a_\n1,2,3\n", "could be column 'A' or 'a_'"),
+        ("1,2\na,b\n3,4\n", "line 1 could be a row of data"),
+        ("a,b\n1,2\na,b,c\n1,2,3\n4,5,6\n", "Line: 3"),
+        ("Title\n\na,b\n1,2\n3", "Line: 5"),
+        ("Title\nA,x\n1,2\n", "no column 'b'; its columns are A, x"),
+        ("a,b\n1,2\n".encode("utf-16"), "not UTF-8"),
+        ("a,b" + ",c" * 20_000 + "\n", "20,002 columns, over the limit"),
+        ("a,b\n1," + "2" * 2_000_000, "line over the limit"),
+    ],
+    ids=lambda text: repr(text[:24]),
+)
+def test_an_unclear_or_oversized_file_is_refused_with_its_cause(read, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(text, columns=["a", "b"])
+
+
+def test_a_compressed_file_must_be_whole(read):
+    packed = gzip.compress(b"a,b\n" + b"1,2\n" * 1000)
+
+    assert len(read(packed, name="rows.CSV.GZ")) == 1000
+    with pytest.raises(InputError, match=r"rows\.csv\.gz"):
+        read(packed[:-8], name="rows.csv.gz")
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -61,6 +110,7 @@ def test_a_comma_that_could_mark_thousands_is_not_guessed(read):
         "a,b,c\n1,2\n4,5\n",
         'a,b\n1,2\n3,"4\n6,7\n',
         'a,b\n1,"x"\n3,"4',
+        'a,b\n1,2\n3,"4\n6,"7\n8,9\n',
         "a,b\n" + "1,2\n" * 50_000 + "3",
         "a,b\né,1\n".encode("latin1"),
         "",
@@ -70,6 +120,20 @@ def test_a_comma_that_could_mark_thousands_is_not_guessed(read):
 def test_a_malformed_csv_is_refused(read, text):
     with pytest.raises(InputError, match=r"rows\.csv"):
         read(text)
+
+
+@settings(derandomize=True, deadline=None, max_examples=200, database=None)
+@given(st.lists(st.sampled_from(["x", ",", "x,y\n", '"', '"p,\nq"', " ", "\n"]), max_size=8))
+def test_a_tiny_file_is_read_as_a_large_one_is(tmp_path_factory, parts):
+    def rows(n_empty):
+        path = tmp_path_factory.getbasetemp() / "tiny.csv"
+        path.write_text("a,b\n" + ",\n" * n_empty + "".join(parts))
+        try:
+            return pa.concat_tables(read_csv(path)).to_pylist()
+        except InputError:
+            return None
+
+    assert rows(0) == rows(TINY_LINES)
 
 
 def test_a_cut_line_is_named(read):
@@ -150,6 +214,10 @@ def test_times_take_the_usual_spellings(spelled):
     expected = np.array(["2024-02-01", "2024-02-13", "NaT"], "M8[D]")
 
     np.testing.assert_array_equal(times(column(*spelled, None), "c"), expected)
+
+
+def test_a_date_with_points_has_its_day_first():
+    assert times(column("01.02.2024"), "c")[0] == np.datetime64("2024-02-01")
 
 
 def test_numbered_times_sort_as_numbers():

@@ -15,11 +15,12 @@ from pdt.errors import InputError
 from pdt.models.source import UserFunction, UserObject
 from pdt.resampling import Purpose, stream
 from pdt.storage.decisions import read_rows
+from pdt.storage.headers import match_headers
 from pdt.storage.location import Location
 from pdt.storage.pieces import schema_of
 from pdt.storage.publishing import RUN_NAMES
 from pdt.storage.shards import find_files
-from pdt.storage.tables import match_headers, to_frame
+from pdt.storage.tables import to_frame
 from pdt.study import Columns
 from pdt_flows.amortize.config import SimulatorConfig
 from pdt_flows.binding import under
@@ -121,8 +122,8 @@ def _prior_sample(experiment: Experiment, campaign: Campaign) -> Array:
 
 
 def _stored(place: Location, campaign: Campaign) -> Simulations:
-    table = read_rows(place)
     required = campaign.parameters + campaign.columns.numeric
+    table = read_rows(place, required, numeric=required)
     names = match_headers(table.column_names, place, required=required, optional=[STATUS])
     return campaign.from_table(to_frame(table.rename_columns(names)))
 
@@ -132,5 +133,5 @@ def _check_observations(config: SimulatorConfig, columns: Columns) -> None:
     if clash := [name for name in copied if name in POLICY_COLUMNS]:
         raise InputError(f"the output has a column {clash[0]!r} of its own; rename yours")
     if rows := observations_of(config):
-        first = find_files(rows)[0]
-        match_headers(schema_of(first).names, first.file, required=copied + columns.numeric)
+        first, required = find_files(rows)[0], copied + columns.numeric
+        match_headers(schema_of(first, required).names, first.file, required=required)

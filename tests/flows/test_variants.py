@@ -1,0 +1,186 @@
+"""Each way in for a table or a config gives the clean result however the file was saved."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pdt import amortized
+from pdt.errors import InputError
+from pdt.joining import match_rows
+from pdt.models.levels import UNKNOWN, find_levels, level_indices, level_names
+from pdt.roles import divide
+from pdt.storage.decisions import read_rows
+from pdt.storage.location import Location
+from pdt.storage.pieces import CHUNK_ROWS, copy_csv, read_piece
+from pdt.storage.shards import find_files
+from pdt.storage.tables import numbers, to_frame
+from pdt.study import GROUP
+from pdt_flows.binding import bind
+from pdt_flows.config import Config
+from pdt_flows.config_file import read_config
+
+DAYS = pd.date_range("2024-01-25", periods=20).repeat(2)
+CLEAN = pd.DataFrame(
+    {
+        "day": DAYS.strftime("%Y-%m-%d"),
+        "shop_id": ["007", "NA"] * 20,
+        "x": np.linspace(1.001, 9.999, 40).round(3),
+        "y": np.arange(40) / 4,
+        "split": ["train"] * 36 + ["test"] * 4,
+    }
+)
+CONFIG = """\
+data: {path: table.csv, id: [day, shop_id], outcome: y, split: split}
+model: {python: model.py:Line}
+loss: {name: imbalanced, under: x, over: 1}
+resampling: {scheme: time, column: day, count: 2}
+"""
+NAMES = ["day", "shop_id", "x", "y"]
+
+
+def saved(table=CLEAN, **options):
+    return table.to_csv(index=False, **options)
+
+
+VARIANTS = {
+    "clean": saved(),
+    "decimal commas": saved(sep=";", decimal=","),
+    "quoted decimal commas": saved(decimal=","),
+    "tabs": saved(sep="\t"),
+    "Windows": "\ufeff" + saved(lineterminator="\r\n"),
+    "mixed line ends": saved().replace("\n", "\r\n", 5),
+    "title": "Sales by day, shop\n\n" + saved(sep=";", decimal=","),
+    "title in cells": "Sales,,,,\nday,2024-03-01,,,\n,,,,\n" + saved(),
+    "empty rows": saved().replace("train\n", "train\n,,,,\n\n \n", 3),
+    "spaces": saved().replace(",", ", "),
+    "header in words": saved(header=["Day", "Shop ID", "X ", " Y", "SPLIT"]),
+    "split in capitals": saved().replace("train", " Train"),
+    "reordered": saved(CLEAN.iloc[:, ::-1]),
+    **{
+        spelling: saved(CLEAN.assign(day=DAYS.strftime(spelling)))
+        for spelling in ["%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y"]
+    },
+}
+
+
+@pytest.fixture(params=VARIANTS)
+def variant(request, job):
+    path = job.folder / "table.csv"
+    path.write_bytes(VARIANTS[request.param].encode())
+    return Location.of(path)
+
+
+def assert_clean(rows):
+    assert level_names(rows["day"]).tolist() == CLEAN["day"].tolist()
+    assert rows["shop_id"].tolist() == CLEAN["shop_id"].tolist()
+    for name in ("x", "y"):
+        np.testing.assert_array_equal(numbers(rows, name), CLEAN[name])
+
+
+def test_a_training_table(variant, job):
+    job.config.write_text(CONFIG)
+
+    study, table = bind(read_config(Config, job.config))
+    training, _, _ = divide(table, study)
+
+    assert_clean(table)
+    assert training[GROUP].tolist() == np.arange(18).repeat(2).tolist()
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_rows_to_score(variant, is_large):
+    [piece] = find_files(variant)
+    if is_large:
+        copy_csv(piece, variant.parent / "copy.parquet", NAMES)
+        piece = replace(piece, copy=variant.parent / "copy.parquet")
+
+    [chunk] = read_piece(piece, NAMES, ["x", "y"], everything=False)
+
+    assert_clean(to_frame(chunk))
+
+
+def test_outcomes(variant):
+    outcomes = to_frame(read_rows(variant, NAMES, ["y"]))
+
+    assert match_rows(CLEAN, outcomes, ["day", "shop_id"]).tolist() == list(range(40))
+
+
+def test_the_files_of_a_folder_may_each_be_saved_differently(tmp_path):
+    for number, text in enumerate(VARIANTS.values()):
+        (tmp_path / f"{number}.csv").write_bytes(text.encode())
+
+    rows = to_frame(read_rows(Location.of(tmp_path), NAMES, ["x", "y"]))
+
+    np.testing.assert_array_equal(numbers(rows, "x"), np.tile(CLEAN["x"], len(VARIANTS)))
+
+
+@pytest.mark.parametrize("shown_first", [False, True])
+def test_a_decimal_comma_shown_in_one_chunk_holds_for_all(tmp_path, shown_first):
+    lines = ["a;1,234\n"] * (2 * CHUNK_ROWS)
+    lines[0 if shown_first else -1] = "a;0,5\n"
+    (tmp_path / "rows.csv").write_text("id;x\n" + "".join(lines))
+    [piece] = find_files(Location.of(tmp_path))
+
+    chunks = read_piece(piece, ["id", "x"], ["x"], everything=False)
+
+    assert [np.median(numbers(to_frame(chunk), "x")) for chunk in chunks] == [1.234, 1.234]
+
+
+def test_levels_that_are_dates_sort_and_match_as_dates():
+    levels = find_levels(pd.Series(["01/02/2024", "31/01/2024"]))
+
+    assert levels == ("31/01/2024", "01/02/2024")
+    assert level_indices(pd.Series(["01/02/2024"]), levels).tolist() == [2]
+    assert level_indices(pd.Series(["2024-02-01", "2024-03-01"]), levels).tolist() == [2, UNKNOWN]
+
+
+def test_an_unclear_date_matches_only_as_typed():
+    unclear = pd.DataFrame({"day": ["01/02/2024", "02/02/2024"]})
+
+    assert match_rows(unclear, unclear[:1], ["day"]).tolist() == [0, -1]
+    with pytest.raises(InputError, match="day and month"):
+        match_rows(CLEAN, unclear, ["day"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CONFIG.replace("\n", "\r\n"),
+        "# Bäckerei\n---\n" + CONFIG.replace("\n", "  # note\n \n"),
+        CONFIG.replace("count: 2", 'count: "2"'),
+        CONFIG.replace("[day,", "[&time day,").replace("column: day", "column: *time"),
+    ],
+)
+def test_a_config(job, text):
+    job.config.write_text(CONFIG)
+    clean = read_config(Config, job.config)
+    job.config.write_bytes(text.encode())
+
+    assert read_config(Config, job.config) == clean
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "#" * 1_000_001,
+        "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(60)),
+        "a0: &a0 {x: 1}\n"
+        + "".join(f"a{i + 1}: &a{i + 1} {{<<: [*a{i}, *a{i}]}}\n" for i in range(60)),
+        "data: &data {id: *data}",
+    ],
+    ids=["bytes", "aliases", "merges", "cycle"],
+)
+def test_an_oversized_config_is_refused(job, text):
+    job.config.write_text(text)
+
+    with pytest.raises(InputError, match="limit of 1,000,000 bytes"):
+        read_config(Config, job.config)
+
+
+def test_too_many_actions_are_refused():
+    with pytest.raises(InputError, match="limit of 1,000"):
+        amortized.Choices(range(1001))
+    with pytest.raises(InputError, match="limit of 20"):
+        amortized.Box([0] * 21, [1] * 21)
