@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo lint test test-slow
+.PHONY: install demo docs lint test test-slow
 
 install: $(INSTALLED)
 
@@ -14,6 +14,9 @@ $(INSTALLED): pyproject.toml constraints.txt
 demo: install
 	test -d runs/radon || $(BIN)/pdt init runs/radon
 	$(BIN)/pdt run runs/radon/config.yaml --out runs/radon/run
+
+docs: install
+	$(BIN)/python docs/reference/generate.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -130,7 +130,7 @@ def score(
         list[str] | None, typer.Option(metavar="COLUMN", help="A column to copy to the output.")
     ] = None,
     file_format: Annotated[
-        Format, typer.Option("--format", help="Of the output.")
+        Format, typer.Option("--format", metavar="parquet|arrow", help="Of the output.")
     ] = Format.PARQUET,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A config whose cluster section to use.")
