@@ -40,7 +40,8 @@ def show(name, runs):
     risk, plug_in, seconds, memory = np.transpose(runs)
     print(
         f"{name}: risk {risk.mean():.4f}, plug-in {plug_in.mean():.4f}, "
-        f"gain {1 - risk.mean() / plug_in.mean():.1%}, {np.median(seconds):.1f} s, {memory.max():.2f} GB",
+        f"gain {1 - risk.mean() / plug_in.mean():.1%}, "
+        f"{np.median(seconds):.1f} s, {memory.max():.2f} GB",
         flush=True,
     )
 

@@ -86,7 +86,8 @@ def learn_one(evidence: Evidence, learner: Learner, counts: Counter[str]) -> Fin
     trial = Trial(evidence, folds, learner.learn(evidence, folds), learner)
     # The paper's decision makers are used as the paper uses them, whatever they gain.
     as_published = learner.method != "committee" and enough_to_learn(evidence)
-    corrects = as_published or trial.helps(WORTH_CORRECTING)
+    # A predictive that is shown to be wrong gets no benefit of the doubt.
+    corrects = as_published or trial.helps(0 if trial.calibration.faults else WORTH_CORRECTING)
     voices = (Voice((MAIN,), trial.lesson.corrector),) if corrects else ()
     return conclude(trial, voices, counts + Counter({WILD: n_wild}))
 

@@ -52,7 +52,7 @@ class Examiner:
         decided, predicted, summary = self.run.decide_and_summarise(rows.drop(columns=GROUP))
         seen = observed(self.run.columns, summary, rows.iloc[predicted])
         decisions = decided["decision"].to_numpy()[predicted]
-        tested = np.isfinite(seen.outcomes) & np.isfinite(decisions)
+        tested = np.isfinite(seen.outcomes) & np.isfinite(decisions) & summary.usable
         if tested.any():
             known = (seen.outcomes[tested], seen.censored[tested], seen.groups[tested])
             self.answers.append(Answers(Observed(summary[tested], *known), decisions[tested]))

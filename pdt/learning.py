@@ -16,6 +16,7 @@ from pdt.evaluation import Estimate, gain
 from pdt.evidence import Evidence
 from pdt.feasibility import BY_THE_MODEL, Rounding
 from pdt.priors import Prior, plug_in_prior, weights_to_try
+from pdt.report.content import Calibration
 from pdt.report.measures import calibrate
 from pdt.resampling import Purpose, assign_folds, at_most, stream
 from pdt.rule import Rule, Voice
@@ -108,12 +109,16 @@ class Trial:
         return learn_support(self.evidence, self.lesson.hopeful) if searched else Support()
 
     @cached_property
+    def calibration(self) -> Calibration:
+        return calibrate(self.evidence)
+
+    @cached_property
     def rounding(self) -> Rounding:
         """Go by the predictive, unless a plain threshold does better by more than chance."""
         evidence, decisions = self.evidence, self.lesson.hopeful
         if evidence.feasible.step is None:
             return BY_THE_MODEL
-        calibration = calibrate(evidence)
+        calibration = self.calibration
         usual = Rounding(calibration.dispersion) if calibration.faults else BY_THE_MODEL
         rounded = {each: evidence.choose(decisions, each) for each in (usual, *THRESHOLDS)}
         best = min(rounded, key=lambda each: evidence.losses(rounded[each]).mean())

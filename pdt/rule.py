@@ -51,26 +51,27 @@ class Rule:
 
     def decide(self, summaries: Mapping[int, Summary]) -> Decisions:
         main = summaries[MAIN]
-        usable = np.logical_and.reduce([summaries[fit].usable for fit in self.fits])
-        rows = slice(None) if usable.all() else usable
-        decision, plug_in = np.full((2, len(main)), np.nan)
-        drifted = np.zeros(len(main), dtype=bool)
-        if usable.any():
-            parts = {fit: summaries[fit][rows] for fit in self.fits}
-            plug_in[rows] = self.feasible.choose(parts[MAIN].plug_in, parts[MAIN], self.loss)
-            decision[rows], drifted[rows] = self._vote(parts) if self.voices else (plug_in[rows], 0)
+        plug_in = self.feasible.choose(main.plug_in, main, self.loss)
+        decision, drifted = plug_in, np.zeros(len(main), dtype=bool)
+        if self.voices and len(main):
+            decision, drifted = self._vote(summaries)
         status = np.full(len(main), OK, dtype=object)
-        status[~np.isfinite(decision)] = "no usable draws"
+        status[np.isnan(decision)] = "no usable draws"
         status[~valid_costs(main.costs)] = "a cost is missing or not positive"
         return Decisions(decision, plug_in, status, drifted)
 
     def _vote(self, summaries: Mapping[int, Summary]) -> tuple[Array, Mask]:
+        """A voice abstains on the rows for which it has no usable draws."""
         views = [average([summaries[fit] for fit in voice.fits]) for voice in self.voices]
-        votes, drifted = [], np.zeros(len(views[0]), dtype=bool)
+        total, n_votes = np.zeros((2, len(views[0])))
+        drifted = np.zeros(len(total), dtype=bool)
         for voice, view in zip(self.voices, views, strict=True):
-            votes.append(voice.corrector(view, self.loss))
-            drifted |= voice.corrector.outside(view)
-        decisions = self.support.snap(np.mean(votes, axis=0))
+            usable = view.usable
+            rows, heard = (slice(None), view) if usable.all() else (usable, view[usable])
+            total[rows] += voice.corrector(heard, self.loss)
+            drifted[rows] |= voice.corrector.outside(heard)
+            n_votes += usable
+        decisions = self.support.snap(total / np.where(n_votes > 0, n_votes, np.nan))
         if self.feasible.step is None:
             return self.feasible.clip(decisions), drifted
         return self.feasible.choose(decisions, average(views), self.loss, self.rounding), drifted

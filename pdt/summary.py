@@ -164,12 +164,15 @@ def stack(summaries: Sequence[Summary]) -> Summary:
 
 
 def average(summaries: Sequence[Summary]) -> Summary:
-    """Average what several fits say about the same rows, quantile by quantile."""
-    first, *others = summaries
-    if not others:
+    """Average, quantile by quantile, what the fits that can predict a row say about it."""
+    first = summaries[0]
+    if len(summaries) == 1:
         return first
-    return replace(
-        first,
-        quantiles=sum((other.quantiles for other in others), first.quantiles) / len(summaries),
-        plug_in=sum((other.plug_in for other in others), first.plug_in) / len(summaries),
-    )
+    quantiles, plug_in, count = np.zeros_like(first.quantiles), *np.zeros((2, len(first)))
+    for summary in summaries:
+        usable = summary.usable
+        np.add(quantiles, summary.quantiles, out=quantiles, where=usable[:, None])
+        np.add(plug_in, summary.plug_in, out=plug_in, where=usable)
+        count += usable
+    count[count == 0] = np.nan
+    return replace(first, quantiles=quantiles / count[:, None], plug_in=plug_in / count)

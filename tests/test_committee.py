@@ -80,6 +80,20 @@ def test_a_useless_member_is_dropped():
     assert excess_risk(decisions, NEW, 0.7) < 0.02
 
 
+@pytest.mark.parametrize("flaws", [(1, 3, -2, 0.5), (2, 2, 2, 2)])
+def test_a_row_that_some_fits_cannot_predict_is_decided_by_the_others(flaws):
+    findings, _ = committee([shifted(by) for by in flaws])
+    rng = np.random.default_rng(0)
+    new = {fit: summary_of(np.zeros(2) + by, rng) for fit, by in enumerate(flaws)}
+    for fit, summary in new.items():
+        summary.plug_in[[0, 1] if fit < 2 else [1]] = np.nan
+
+    decided = findings.rule.decide(new)
+
+    assert decided.decision[0] == pytest.approx(0.5244, abs=0.25)
+    assert decided.status.tolist() == ["ok", "no usable draws"]
+
+
 def test_eight_rows_a_member_are_enough_to_rescue_wild_fits():
     _, decisions = committee([lambda m, k=k: useless(m + k) + 9 * k for k in range(6)], n_rows=8)
 

@@ -41,7 +41,8 @@ def bind(config: Config, *, thorough: bool = False) -> tuple[Study, pd.DataFrame
         raise InputError(
             "prior.kind: bootstrap needs method: paper, and a model that can be refitted"
         )
-    resampling = Resampling(**config.resampling.model_dump())
+    scheme = "bootstrap" if config.prior.kind == "bootstrap" else config.resampling.scheme
+    resampling = Resampling(**{"scheme": scheme} | config.resampling.model_dump(exclude_unset=True))
     table = _table(config, loss)
     columns = _columns(config, table)
     faults += table_faults(table, columns, resampling)

@@ -17,6 +17,13 @@ from pydantic import (
 Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 Cost = Annotated[float | str, Field(union_mode="left_to_right")]
 
+LOSS_PARAMETERS = {
+    "tilted": ["level"],
+    "imbalanced": ["under", "over"],
+    "linex": ["asymmetry"],
+    "custom": ["function"],
+}
+
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
@@ -86,7 +93,7 @@ class Inference(Section):
 
 class Resampling(Section):
     scheme: Literal["folds", "bootstrap", "groups", "time"] = "folds"
-    """How the refits' rows are chosen."""
+    """How the refits' rows are chosen. The bootstrap prior makes `bootstrap` the default."""
     count: int = Field(default=5, ge=2, le=100)
     """L, the number of refits."""
     column: str | None = None
@@ -130,12 +137,7 @@ class Loss(Section):
 
     @model_validator(mode="after")
     def _has_its_parameters(self) -> Self:
-        needs = {
-            "tilted": ["level"],
-            "imbalanced": ["under", "over"],
-            "linex": ["asymmetry"],
-            "custom": ["function"],
-        }.get(self.name, [])
+        needs = LOSS_PARAMETERS.get(self.name, [])
         given = [name for name, value in self if value is not None and name != "name"]
         if given != needs:
             raise ValueError(

@@ -13,7 +13,7 @@ from pydantic_core import ErrorDetails
 
 from pdt.errors import InputError
 from pdt.storage.access_keys import take_keys
-from pdt_flows.config import JobConfig
+from pdt_flows.config import LOSS_PARAMETERS, JobConfig
 
 MAX_BYTES = 1_000_000
 
@@ -124,8 +124,9 @@ def _apply(values: dict[str, Any], override: str) -> None:
             raise InputError(f"--set {key}: {section} is not a section")
     value = _parse(text, f"--set {key}")
     # Another loss takes other parameters, so those of the file's loss go with its name.
-    if (sections, last) == (["loss"], "name") and value in ("squared", "absolute"):
-        values.clear()
+    if (sections, last) == (["loss"], "name") and value != values.get("name"):
+        for parameter in LOSS_PARAMETERS.get(str(values.get("name")), []):
+            values.pop(parameter, None)
     values[last] = value
 
 
