@@ -4,26 +4,30 @@ Run as ``python -m benchmarks.kills FOLDER [N_KILLS]``. Each trial starts from a
 result, starts the job that replaces it, and kills the command, or all its processes at once.
 """
 
+import io
 import os
 import shutil
 import signal
 import sys
-import time
 from collections import Counter
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 
 import pdt
-from pdt_flows.server import prefect_server
+from pdt_flows.cli import app
+from pdt_flows.config import JobConfig
+from pdt_flows.session import session
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from flows.conftest import Job, make_rows
 from operating import Running, wait_for
 
 STARTED = "Start Prefect and Dask"
-ROWS_A_FILE = 66_000
+ROWS_A_FILE = 65_500
 
 
 def prepare(folder):
@@ -35,7 +39,8 @@ def prepare(folder):
         for i in range(n_files):
             rows[i::n_files].to_parquet(folder / name / f"{i}.parquet", index=False)
     train = ["run", job.config]
-    score = ["score", folder / "run-old", "--date", "2027-01-31"]
+    run_here([*train, "--set", "method=quantile"], folder / "scorer")
+    score = ["score", folder / "scorer", "--date", "2027-01-31"]
     return {
         "run": (train, [*train, "--set", "seed=1"]),
         "score": ([*score, folder / "old"], [*score, folder / "new"]),
@@ -48,14 +53,31 @@ def start(arguments, out):
     return running
 
 
-def finish(arguments, out):
-    """Return the seconds from the end of start-up to the end of publishing, and the output."""
+def cpu_seconds(running):
+    """The job's clock, which other load on the machine does not stretch."""
+    total = 0.0
+    with suppress(psutil.Error):
+        command = psutil.Process(running.process.pid)
+        for process in (command, *command.children(recursive=True)):
+            total += sum(process.cpu_times()[:2])
+    return total
+
+
+def time_undisturbed(arguments, out):
+    """Return the CPU seconds from the end of start-up to the end of publishing."""
     with start(arguments, out) as running:
-        began = time.monotonic()
+        began = cpu_seconds(running)
         running.until(lambda: "Publish" in running.output)
-        seconds = time.monotonic() - began
+        seconds = cpu_seconds(running) - began
         assert running.process.wait() == 0, running.output
-    return seconds, running.output
+    return seconds
+
+
+def run_here(arguments, out):
+    """Run the command on this process's cluster, which spares a start-up. Return its output."""
+    with redirect_stdout(io.StringIO()) as output, redirect_stderr(output):
+        app([*map(str, arguments), "--out", str(out)], standalone_mode=False)
+    return output.getvalue()
 
 
 def read(out):
@@ -67,7 +89,8 @@ def read(out):
 
 def kill(arguments, out, delay, whole_group):
     with start(arguments, out) as running:
-        time.sleep(delay)
+        moment = cpu_seconds(running) + delay
+        wait_for(lambda: running.process.poll() is not None or cpu_seconds(running) >= moment)
         was_running = running.process.poll() is None
         if was_running:
             (os.killpg if whole_group else os.kill)(running.process.pid, signal.SIGKILL)
@@ -83,25 +106,24 @@ def trial(folder, kind, arguments, delay, whole_group):
     if not kill(arguments, out, delay, whole_group):
         return None
     [left] = [age for age in ("old", "new") if read(out).equals(read(folder / f"{kind}-{age}"))]
-    _, output = finish(arguments, out)
+    output = run_here(arguments, out)
     pd.testing.assert_frame_equal(read(out), read(folder / f"{kind}-new"), check_exact=True)
     return left, "reused" in output
 
 
 def main(folder, n_kills=50):
     folder, rng, results = Path(folder).absolute(), np.random.default_rng(0), Counter()
-    with prefect_server() as ready:
-        ready()
+    with session(JobConfig()):
         jobs, seconds = prepare(folder), {}
         for kind, (old, new) in jobs.items():
-            finish(old, folder / f"{kind}-old")
-            seconds[kind], _ = finish(new, folder / f"{kind}-new")
+            run_here(old, folder / f"{kind}-old")
+            seconds[kind] = time_undisturbed(new, folder / f"{kind}-new")
         while (done := results.total()) < int(n_kills):
             kind = "run" if done % 5 < 2 else "score"
-            delay = rng.uniform(0, 1.1 * seconds[kind])
+            delay = rng.uniform(0, 1.05 * seconds[kind])
             if result := trial(folder, kind, jobs[kind][1], delay, whole_group=done % 2):
                 results[kind, *result] += 1
-                print(f"{done + 1}: {kind} killed after {delay:.1f} s: {result}", flush=True)
+                print(f"{done + 1}: {kind} killed after {delay:.2f} CPU s: {result}", flush=True)
     for (kind, left, reused), count in sorted(results.items()):
         print(f"{count:3} × {kind}: readers saw the {left} result; work was reused: {reused}")
 

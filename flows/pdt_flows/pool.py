@@ -22,7 +22,7 @@ from pdt.storage.location import Location
 from pdt_flows import preflight
 from pdt_flows.cluster import GPU, dask_cluster
 from pdt_flows.config import JobConfig
-from pdt_flows.plugin import EndChildren
+from pdt_flows.plugin import PrepareWorker
 from pdt_flows.progress import stage
 from pdt_flows.server import flush_to_server
 
@@ -94,7 +94,7 @@ class Pool:
             preflight.check_versions(self.client)
             preflight.check_prefect(self.client)
             preflight.check_storage(self.client, places, writable)
-        self.client.register_plugin(EndChildren())
+        self.client.register_plugin(PrepareWorker())
 
     def _workers(self) -> list[dict[str, Any]]:
         if self.client.status != "running":
@@ -140,7 +140,7 @@ def _remove_plugin(client: Any) -> None:
     """Leave a shared scheduler as it was. Another job may already have."""
     if client.status == "running":
         with suppress(ValueError, OSError):
-            client.unregister_worker_plugin(EndChildren.name)
+            client.unregister_worker_plugin(PrepareWorker.name)
 
 
 async def _flush_worker() -> None:

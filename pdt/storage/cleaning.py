@@ -33,9 +33,7 @@ def clean(root: Location, older_than: float = 0, before: date | None = None) -> 
 
 
 def _tidy(output: Output, older_than: float) -> int:
-    work = output.work.root
-    freed = sum(prune(work / kind, older_than=older_than) for kind in work.listing())
-    return freed + output.drop_old_versions(older_than)
+    return output.work.clear(older_than) + output.drop_old_versions(older_than)
 
 
 def _erase(output: Output) -> int:

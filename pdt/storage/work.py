@@ -48,8 +48,12 @@ class Work:
 
     def expire(self, used: Collection[Location]) -> None:
         """Delete old work, except what the job that has just ended ``used``."""
-        for kind in self.root.listing():
-            prune(self.root / kind, {place.name for place in used}, UNUSED_WORK_SECONDS)
+        self.clear(UNUSED_WORK_SECONDS, keep={place.name for place in used})
+
+    def clear(self, older_than: float, keep: Collection[str] = ()) -> int:
+        """Delete the work of every kind that is so many seconds old. Return the bytes freed."""
+        kinds = [name for name, info in self.root.listing().items() if not info.is_file]
+        return sum(prune(self.root / kind, keep, older_than) for kind in kinds)
 
     def once(self, kind: str, key: str, compute: Callable[[], object]) -> Location:
         """Return where ``compute()`` is saved, calling it only if that is not yet so."""
