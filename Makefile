@@ -28,4 +28,5 @@ test: lint
 	$(BIN)/pytest
 
 test-slow: install
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[how-tos]"
 	$(BIN)/pytest -m slow

@@ -17,6 +17,7 @@ from pdt.storage.pieces import CHUNK_ROWS, copy_csv, read_piece
 from pdt.storage.shards import find_files
 from pdt.storage.tables import numbers, to_frame
 from pdt.study import GROUP
+from pdt_flows.amortize.config import SimulatorConfig
 from pdt_flows.binding import bind
 from pdt_flows.config import Config
 from pdt_flows.config_file import read_config
@@ -177,6 +178,11 @@ def test_an_oversized_config_is_refused(job, text):
 
     with pytest.raises(InputError, match="limit of 1,000,000 bytes"):
         read_config(Config, job.config)
+
+
+def test_choices_that_yaml_reads_as_flags_are_not_taken_for_numbers():
+    with pytest.raises(InputError, match="quote them"):
+        read_config(SimulatorConfig, None, ["decision.actions.choices=[no, yes]"])
 
 
 def test_too_many_actions_are_refused():

@@ -1,16 +1,14 @@
 import pickle
-import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from doc_pages import blocks_of
 
 from pdt.errors import InputError
 from pdt.models.python import PythonModel
 
-GUIDE = Path(__file__).parents[2] / "docs" / "python-models.md"
-CONJUGATE, PYMC = re.findall(r"```python\n(.*?)```", GUIDE.read_text(), re.DOTALL)
+CONJUGATE, PYMC = (block.code for block in blocks_of("docs/python-models.md", "python"))
 TEMPLATE = """import numpy as np
 class Model:
     def fit(self, rows, seed):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from pdt_flows.config import JobConfig, Names, Section
 from pdt_flows.config_file import read_values
@@ -51,6 +51,13 @@ class Actions(Section):
     """In place of `interval`, a list of numbers or of names."""
     box: list[tuple[float, float]] | None = Field(default=None, min_length=1)
     """In place of `interval`, one interval for each dimension of the action."""
+
+    @field_validator("choices", mode="before")
+    @classmethod
+    def _has_no_flags(cls, values: object) -> object:
+        if isinstance(values, list) and any(isinstance(value, bool) for value in values):
+            raise ValueError('YAML reads yes, no, on and off as flags; quote them, as "no"')
+        return values
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
