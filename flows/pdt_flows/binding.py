@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -41,8 +42,9 @@ def bind(config: Config, *, thorough: bool = False) -> tuple[Study, pd.DataFrame
         raise InputError(
             "prior.kind: bootstrap needs method: paper, and a model that can be refitted"
         )
-    scheme = "bootstrap" if config.prior.kind == "bootstrap" else config.resampling.scheme
-    resampling = Resampling(**{"scheme": scheme} | config.resampling.model_dump(exclude_unset=True))
+    resampling = Resampling(**config.resampling.model_dump())
+    if config.prior.kind == "bootstrap" and "scheme" not in config.resampling.model_fields_set:
+        resampling = replace(resampling, scheme="bootstrap")
     table = _table(config, loss)
     columns = _columns(config, table)
     faults += table_faults(table, columns, resampling)
