@@ -109,13 +109,13 @@ def trial(name, method, budget, seed, data):
     if method in ("npe", "sbi"):
         theta, x = theta[:N_COMMON], x[:N_COMMON]
     warm_up(method)
-    started = time.perf_counter()
+    started = time.process_time()
     policies = trainer(contest, method)(*training)
-    seconds = time.perf_counter() - started
+    seconds = time.process_time() - started
     for key, decision in contest.problem.decisions.items():
-        started = time.perf_counter()
+        started = time.process_time()
         actions = policies[key].decide(x)
-        row = {"deciding ms": 1000 * (time.perf_counter() - started) / len(x)}
+        row = {"deciding ms": 1000 * (time.process_time() - started) / len(x)}
         costs = decision.cost_of_theta(theta, actions)
         row |= {"training s": seconds, "common": costs[:N_COMMON].mean()}
         if key in bayes:
@@ -154,7 +154,7 @@ def tables(_):
         print(f"\n{title}\n{summary.agg(['mean', 'sem', 'count']).round(4).to_string()}")
     print("\nThe same gap or cost on the seeds that every method has")
     print(trials["common"].unstack("method").dropna(subset="npe").round(4).to_string())
-    print("\nTimings of seed 0")
+    print("\nCPU time of seed 0")
     timings = trials.xs(0, level="seed")[["training s", "deciding ms"]].unstack("method")
     print(timings.round(3).to_string())
 
