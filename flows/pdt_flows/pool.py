@@ -11,6 +11,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import distributed
 from dask.base import annotate
+from distributed.comm.core import CommClosedError
 from prefect import Task
 from prefect.futures import PrefectFuture
 from prefect.utilities.callables import get_call_parameters
@@ -132,7 +133,10 @@ def task_pool(config: JobConfig) -> Iterator[Pool]:
             address = config.cluster.address
             raise PdtError(f"the Dask scheduler at {address} cannot be reached: {error}") from None
         stack.callback(_remove_plugin, client)
-        yield Pool(runner, config)
+        try:
+            yield Pool(runner, config)
+        except CommClosedError as error:
+            raise PdtError(f"the connection to the Dask scheduler was lost: {error}") from None
         client.run(_flush_worker, on_error="ignore")
 
 
