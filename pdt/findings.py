@@ -17,8 +17,8 @@ from pdt.report.measures import compare, look_closer
 from pdt.rule import MAIN, Rule, Voice
 from pdt.summary import Summary
 
-# Folds share training rows, so cross-validated errors are too small by about this factor.
-CROSS_VALIDATION_ALLOWANCE = 1.15
+# Folds share training rows, so cross-validated errors are too small; see benchmarks/honesty.py.
+CROSS_VALIDATION_ALLOWANCE = 1.3
 WORTH_CORRECTING = 1.0  # standard errors
 
 NO_OUTCOME = "rows with no outcome"
