@@ -32,13 +32,13 @@ def bind(tmp_path):
 def test_the_guides_model_gives_the_conjugate_predictive(bind, name):
     model = bind(CONJUGATE + "\ninstance = ItemRates()", name)
     rows = pd.DataFrame({"item": ["b", "a", "b"], "demand": [8, 3, 12]})
-    new = pd.DataFrame({"item": ["a", "b"] * 300})
+    new = pd.DataFrame({"item": ["a", "b"] * 556})
 
     posterior = model.fit(rows, seed=1).posterior
     model.verify(posterior, rows)
     blocks = list(model.predict(posterior, new, seed=1))
 
-    assert [block.shape for block in blocks] == [(512, 1000), (88, 1000)]
+    assert [block.shape for block in blocks] == [(512, 1000), (512, 1000), (88, 1000)]
     np.testing.assert_array_equal(blocks[0], blocks[1])
     assert blocks[0][:2].mean(axis=1) == pytest.approx([4 / 1.1, 21 / 2.1], abs=0.5)
     assert posterior["items"].dtype.kind == "U"
