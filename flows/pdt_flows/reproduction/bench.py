@@ -24,6 +24,7 @@ from pdt_tasks.training import Fitted, Staged
 
 T = TypeVar("T")
 
+COMPARED = ["plug-in", "quantile only", "recipe, λ = 0", "recipe, λ = 1", "committee"]
 LOSSES = {
     "tilted 0.2": "loss={name: tilted, level: 0.2}",
     "tilted 0.5": "loss={name: tilted, level: 0.5}",

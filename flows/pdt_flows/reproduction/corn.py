@@ -7,7 +7,7 @@ import pandas as pd
 from pdt.reproduction.panels import Panel, mean_by
 from pdt.reproduction.synthetic import corn_stand_in
 from pdt.storage.published import corn_table
-from pdt_flows.reproduction.bench import LOSSES, Bench, Case
+from pdt_flows.reproduction.bench import COMPARED, LOSSES, Bench, Case
 from pdt_tasks.sweeps import QUANTILE_ONLY, AsRun, BestConstant, PlugIn
 
 SHOWN_LOSSES = ("squared", "tilted 0.5")
@@ -35,6 +35,6 @@ def _cases(bench: Bench) -> Iterator[Case]:
 
 def _panel(loss: str, results: pd.DataFrame) -> Panel:
     references = results[results["seed"].isna()].set_index("method")["risk"]
-    table = mean_by(results, "seed").assign(**dict(references))
+    table = mean_by(results, "seed")[COMPARED].assign(**dict(references))
     name, title = f"figure4-{loss.split()[0]}", f"Risk by ADVI's seed, {loss} loss"
     return Panel(name, title, table, axes={"yscale": "log"})

@@ -9,7 +9,7 @@ import pandas as pd
 from pdt.reproduction.panels import Panel, mean_by
 from pdt.reproduction.synthetic import lastfm_stand_in
 from pdt.storage.published import lastfm_table
-from pdt_flows.reproduction.bench import LOSSES, Bench, Case
+from pdt_flows.reproduction.bench import COMPARED, LOSSES, Bench, Case
 from pdt_tasks.sweeps import QUANTILE_ONLY, AsRun, BestConstant, PlugIn
 
 LCVI = {
@@ -20,7 +20,7 @@ LCVI = {
 }
 SWEPT_LOSSES = ("squared", "tilted 0.5")
 PRIOR_WEIGHTS = (0, 0.01, 0.1, 1, 10, 100)
-COMPARED = ["LCVI", "quantile only", "recipe, λ = 0", "recipe, λ = 1", "committee"]
+RIVALS = ["LCVI", *COMPARED[1:]]
 
 
 def reproduce(bench: Bench) -> list[Panel]:
@@ -28,8 +28,8 @@ def reproduce(bench: Bench) -> list[Panel]:
     results = bench.sweep(config, [*_by_loss(bench), *_by_representation(bench)])
     by_loss, by_representation = results[results["S"].isna()], results.dropna(subset="S")
     risks = mean_by(by_loss, "loss")
-    gains = 100 * (1 - risks[COMPARED].div(risks["plug-in"], axis="index"))
-    shown = risks[["best constant", "plug-in", *COMPARED]]
+    gains = 100 * (1 - risks[RIVALS].div(risks["plug-in"], axis="index"))
+    shown = risks[["best constant", "plug-in", *RIVALS]]
     return [
         Panel("figure2-left", "Gain over the plug-in", gains, "Less test risk, %", "bars"),
         Panel("figure2-risks", "Risk by loss", shown, kind="bars"),

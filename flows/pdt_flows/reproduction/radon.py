@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from itertools import product
 
 from pdt.reproduction.panels import Panel, mean_by
-from pdt_flows.reproduction.bench import Bench, Case
+from pdt_flows.reproduction.bench import COMPARED, Bench, Case
 from pdt_tasks.sweeps import QUANTILE_ONLY, AsRun, BestConstant, PlugIn
 
 ITERATIONS = (10, 30, 100, 300, 1000, 10_000)
 SWEPT_ITERATIONS = 1000
 PRIOR_WEIGHTS = (0, 0.01, 0.1, 1, 10, 100)
-COMPARED = ["plug-in", "quantile only", "recipe, λ = 0", "recipe, λ = 1", "committee"]
 
 
 def reproduce(bench: Bench) -> list[Panel]:
