@@ -58,7 +58,7 @@ def convergence(fits: Mapping[str, Diagnostics]) -> str:
 
 
 def calibration_summary(calibration: Calibration) -> str:
-    faults = " and ".join(calibration.faults) or "no clear fault"
+    faults = " and ".join(calibration.faults) or "right in centre and width"
     bias, dispersion = (
         number(round(calibration.bias, 2), 2, signed=True),
         number(calibration.dispersion),
