@@ -23,8 +23,9 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(CHROMIUM is None, reason="nee
 @pytest.fixture
 def page():
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE).new_page()
-        page.set_default_timeout(120_000)
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
+        page = browser.new_page(viewport={"width": 1280, "height": 2400})  # logs show only in view
+        page.set_default_timeout(45_000)
         yield page
 
 
