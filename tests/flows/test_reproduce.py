@@ -45,7 +45,7 @@ def test_the_prior_raises_the_training_risk(out):
 
 
 def test_the_committee_mends_a_radon_fit_that_was_cut_short(out):
-    risks = table(out, "figure3-top").loc[30]
+    risks = table(out, "figure3-top").loc[10]
 
     assert risks["NUTS"] == pytest.approx(0.286, abs=0.005)
     assert risks["committee"] < 1.07 * risks["best constant"] < risks["plug-in"]

@@ -31,7 +31,7 @@ def reproduce(bench: Bench) -> list[Panel]:
 def _cases(bench: Bench) -> Iterator[Case]:
     yield Case(PlugIn("NUTS"), {}, ("inference={algorithm: nuts}",))
     yield Case(BestConstant(), {})
-    lengths = bench.choose(full=ITERATIONS, quick=(30, SWEPT_ITERATIONS))
+    lengths = bench.choose(full=ITERATIONS, quick=(10, SWEPT_ITERATIONS))
     for iterations, seed in product(lengths, range(1, bench.choose(full=7, quick=2))):
         overrides = (
             f"inference.iterations={iterations}",
