@@ -23,7 +23,8 @@ parameters {
   real<lower=0> pattern_sd;
   array[W] sum_to_zero_vector[I] deviation;  // so that they do not compete with shared_pattern
   vector[K] beta;
-  real<lower=0> dispersion;
+  // Far above this bound, rounding errors in the likelihood can trap a chain during warm-up.
+  real<lower=0, upper=200> dispersion;
 }
 transformed parameters {
   matrix[I, W] pattern;
