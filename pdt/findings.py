@@ -1,13 +1,14 @@
 """What training found: the rule, and what the report will say about it."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from pdt.arrays import Array, Indices, Mask
 from pdt.censoring import impute
 from pdt.errors import InputError
+from pdt.evaluation import gain
 from pdt.evidence import Evidence
 from pdt.feasibility import Feasible
 from pdt.learning import MIN_GROUPS, MIN_ROWS, Learner, Trial, enough_to_learn
@@ -19,7 +20,8 @@ from pdt.summary import Summary
 
 # Folds share training rows, so cross-validated errors are too small; see benchmarks/honesty.py.
 CROSS_VALIDATION_ALLOWANCE = 1.3
-WORTH_CORRECTING = 1.0  # standard errors
+WORTH_CORRECTING, REFUTING = 1.0, 3.0  # standard errors
+NUDGE = 0.05  # of a typical spread
 
 NO_OUTCOME = "rows with no outcome"
 NO_DRAWS = "rows with no usable draws"
@@ -83,13 +85,28 @@ def learn_one(evidence: Evidence, learner: Learner, counts: Counter[str]) -> Fin
     rows, n_wild = learner.trusted_rows(evidence)
     evidence = evidence[rows]
     folds = learner.folds(evidence)
-    trial = Trial(evidence, folds, learner.learn(evidence, folds), learner)
+    searches = learner.method == "committee"
+    refuted = searches and enough_to_learn(evidence) and _plug_in_is_refuted(evidence)
+    teacher = replace(learner, prior_weight=learner.prior_weight or 0.0) if refuted else learner
+    trial = Trial(evidence, folds, teacher.learn(evidence, folds), learner)
     # The paper's decision makers are used as the paper uses them, whatever they gain.
-    as_published = learner.method != "committee" and enough_to_learn(evidence)
+    as_published = not searches and enough_to_learn(evidence)
     # A predictive that is shown to be wrong gets no benefit of the doubt.
-    corrects = as_published or trial.helps(0 if trial.calibration.faults else WORTH_CORRECTING)
+    sigmas = 0 if trial.calibration.faults else WORTH_CORRECTING
+    corrects = as_published or refuted or trial.helps(sigmas)
     voices = (Voice((MAIN,), trial.lesson.corrector),) if corrects else ()
     return conclude(trial, voices, counts + Counter({WILD: n_wild}))
+
+
+def _plug_in_is_refuted(evidence: Evidence) -> bool:
+    """Tell whether nudging every decision up, or every one down, plainly lowers the risk.
+
+    A best decision allows neither. A few heavy rows can hide a gain from cross-validation, but
+    they count for little in so small a move.
+    """
+    plug_in, nudge = evidence.summary.plug_in, NUDGE * np.median(evidence.summary.spread)
+    nudged = (evidence.choose(plug_in + move) for move in (nudge, -nudge))
+    return any(gain(evidence, each, evidence.plug_in).exceeds(REFUTING) for each in nudged)
 
 
 def conclude(

@@ -8,7 +8,7 @@ from pdt.correctors.candidates import CANDIDATES
 from pdt.correctors.lesson import Lesson
 from pdt.correctors.search import search
 from pdt.evidence import Evidence
-from pdt.priors import kept_share, weights_to_try
+from pdt.priors import PRIOR_WEIGHTS, kept_share, weights_to_try
 
 N_RESAMPLES = 200
 MAX_BUCKETS = 200  # a fold
@@ -40,7 +40,7 @@ def learn_blend(
     unshrunk = shares / (shares.sum() or 1)
     path = {
         weight: evidence.losses(evidence.choose(plug_in + kept_share(weight) * moves @ unshrunk))
-        for weight in prior_weights
+        for weight in sorted({*PRIOR_WEIGHTS, *prior_weights})
     }
     return Lesson(
         trained.blend(shares),
