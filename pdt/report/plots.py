@@ -116,7 +116,9 @@ def cost_curves_plot(
     def draw(axes: Axes) -> None:
         for curve in curves:
             (line,) = axes.plot(actions, curve, ".:" if discrete else "-", linewidth=1.2)
-            axes.plot(actions[curve.index(min(curve))], min(curve), "o", color=line.get_color(), ms=5)
+            axes.plot(
+                actions[curve.index(min(curve))], min(curve), "o", color=line.get_color(), ms=5
+            )
         if discrete and len(actions) <= _MOST_TICKS:
             axes.set_xticks(actions)
         axes.set(xlabel=label, ylabel="Expected cost")
