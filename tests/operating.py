@@ -1,6 +1,7 @@
 """Start, watch and end real processes, for the tests that act as an operator."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -56,6 +57,8 @@ class Running:
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
+                # A shell that runs the tests in the background has them ignore Ctrl-C.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
 
     @property

@@ -39,7 +39,8 @@ def test_a_large_file_is_split_and_decided_as_in_process(
     expected = pdt.load_run(trained_job.run).decide(table)
     assert (manifest.shards, manifest.rows, manifest.decided) == (3, len(table), len(table))
     assert decisions[["id", "shop"]].equals(table[["id", "shop"]])
-    np.testing.assert_array_equal(decisions["decision"], expected["decision"])
+    # Workers multiply matrices on one thread and this process on several, which rounds otherwise.
+    np.testing.assert_allclose(decisions["decision"], expected["decision"], rtol=0, atol=1e-12)
 
 
 def test_tiny_files_are_batched_and_partitions_are_kept_as_typed(scored, rows, tmp_path):
