@@ -154,7 +154,8 @@ def test_training_needs_only_torch_numpy_pandas_and_pyarrow(tmp_path):
     script = """
 import sys
 for name in ("prefect", "dask", "distributed", "cmdstanpy", "pydantic", "scipy", "xarray", "duckdb",
-             "matplotlib", "jinja2", "numba", "yaml", "filelock", "platformdirs", "zuko"):
+             "matplotlib", "jinja2", "numba", "yaml", "filelock", "platformdirs", "zuko",
+             "cloudpickle", "psutil", "rich", "typer", "pooch"):
     sys.modules[name] = None
 import numpy as np, pdt
 assert "torch" not in sys.modules

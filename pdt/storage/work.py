@@ -4,12 +4,12 @@ import hashlib
 import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
 from typing import Any
 
 import pyarrow as pa
 from pyarrow import parquet
 
+from pdt.release import RELEASE
 from pdt.storage import saved
 from pdt.storage.location import Location
 
@@ -17,7 +17,6 @@ DAY = 24 * 3600
 # An object store has no lock, so anything younger may belong to a run that is still going.
 REMOTE_GRACE_SECONDS = DAY
 UNUSED_WORK_SECONDS = 14 * DAY
-RELEASE = version("predictive-decisions")
 
 
 def content_key(*inputs: object) -> str:

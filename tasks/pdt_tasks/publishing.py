@@ -10,6 +10,7 @@ from pdt.amortized.report import PolicyReport
 from pdt.errors import InputError
 from pdt.findings import Findings
 from pdt.grading import grade
+from pdt.release import RELEASE
 from pdt.report.content import Report
 from pdt.report.verdict import write_report
 from pdt.rule import OK
@@ -17,7 +18,7 @@ from pdt.run import Run
 from pdt.storage import saved
 from pdt.storage.location import Location
 from pdt.storage.publishing import DECISIONS, MANIFEST, MODEL, TERMS, Output
-from pdt.storage.work import RELEASE, prune
+from pdt.storage.work import prune
 from pdt_tasks.policy import step
 from pdt_tasks.scoring import COPIES, PARTS, Scored
 from pdt_tasks.training import Fitted, Staged, Trained, fit_name
