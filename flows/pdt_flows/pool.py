@@ -31,6 +31,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 IN_FLIGHT_PER_THREAD = 3
+POLL_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ class Pool:
                     return [results[place] for place in sorted(results)]
                 for done in self._wait(list(running)):
                     place, future = running.pop(done)
-                    results[place] = _result(future)
+                    results[place] = self._fetch(future)
                     advance(getattr(results[place], "reused", False))
 
     def check_workers(self, *places: Location, writable: Location) -> None:
@@ -111,11 +112,21 @@ class Pool:
                 )
             time.sleep(0.2)
 
+    def _fetch(self, future: PrefectFuture[R]) -> R:
+        """A finished task's result can still be lost with its worker, and be made again."""
+        while True:
+            try:
+                return _result(future)
+            except TimeoutError as error:
+                if str(future.task_run_id) not in str(error):
+                    raise  # the task's own
+                self._await_a_worker()
+
     def _wait(self, futures: list[Any]) -> list[Any]:
         while not (done := [future for future in futures if future.done()]):
             try:
                 with self.client.as_current():
-                    distributed.wait(futures, timeout=5, return_when="FIRST_COMPLETED")
+                    distributed.wait(futures, timeout=POLL_SECONDS, return_when="FIRST_COMPLETED")
             except TimeoutError:
                 self._await_a_worker()
             except CancelledError:
@@ -153,7 +164,7 @@ async def _flush_worker() -> None:
 
 def _result(future: PrefectFuture[R]) -> R:
     try:
-        return future.result()
+        return future.result(timeout=POLL_SECONDS)
     except distributed.KilledWorker as error:
         raise PdtError(f"a task killed each worker that ran it; is memory short? {error}") from None
     except CancelledError as error:
