@@ -2,7 +2,7 @@
 
     python -m benchmarks.backtests
 
-The last 15% of the dates are the test. The method's settings were chosen on earlier dates only.
+The last 15% of the dates are the test.
 """
 
 import tempfile

@@ -50,7 +50,7 @@ def measure(*command):
 
 def _is_running(process):
     try:
-        process.wait(timeout=0.5)
+        process.wait(timeout=1)
     except psutil.TimeoutExpired:
         return True
     return False

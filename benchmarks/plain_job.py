@@ -10,9 +10,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from pyarrow import parquet
+from threadpoolctl import threadpool_limits
 
 LEVELS = np.arange(1, 21) / 21
-BLOCK_ROWS = 1000
+BLOCK_ROWS = 256
 
 
 def radon(posterior, rows, rng):
@@ -38,5 +39,7 @@ def _score_group(sample, posterior, path, out, group):
 def score(sample, posterior, path, out):
     """``sample(posterior, rows, rng)`` gives draws (n_rows, 1000)."""
     groups = range(parquet.ParquetFile(path).num_row_groups)
-    with multiprocessing.get_context("fork").Pool(len(os.sched_getaffinity(0))) as pool:
+    n_cores = len(os.sched_getaffinity(0))
+    # One thread a process, or they would compete for the cores.
+    with multiprocessing.get_context("fork").Pool(n_cores, threadpool_limits, [1]) as pool:
         pool.map(partial(_score_group, sample, posterior, path, out), groups, chunksize=1)
