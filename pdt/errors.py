@@ -1,5 +1,8 @@
 """The failures that are reported to users as a message, with no traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class PdtError(Exception):
     """A failure whose message names its cause."""
@@ -11,3 +14,12 @@ class InputError(PdtError, ValueError):
 
 class FitError(PdtError, RuntimeError):
     """A model could not be compiled or fitted."""
+
+
+@contextmanager
+def under(key: str) -> Iterator[None]:
+    """Begin the message of an InputError with the config ``key`` that it is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{key}: {error}") from error

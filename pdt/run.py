@@ -43,8 +43,7 @@ class Run:
 
     @property
     def copied(self) -> tuple[str, ...]:
-        """The columns that go from the input to the output."""
-        return tuple(dict.fromkeys(self.columns.ids + self.columns.keep))
+        return self.columns.copied
 
     @property
     def numeric(self) -> tuple[str, ...]:

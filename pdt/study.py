@@ -39,6 +39,11 @@ class Columns:
     items: tuple[str, ...] = ()  # which together name an item, whose rows follow each other in time
 
     @property
+    def copied(self) -> tuple[str, ...]:
+        """The columns that go from the input to the output."""
+        return tuple(dict.fromkeys(self.ids + self.keep))
+
+    @property
     def hidden(self) -> tuple[str, ...]:
         """The columns that no prediction may read."""
         return (self.outcome,) if self.censored is None else (self.outcome, self.censored)

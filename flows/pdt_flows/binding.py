@@ -1,7 +1,6 @@
 """Turn a config into a study and its table, with every check that needs no server and no fit."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import pandas as pd
 
 from pdt import losses
 from pdt.draws import as_draws
-from pdt.errors import InputError
+from pdt.errors import InputError, under
 from pdt.feasibility import Feasible
 from pdt.learning import Learner
 from pdt.models.inputs import named_columns
@@ -160,11 +159,3 @@ def _with_draws(config: Config, table: pd.DataFrame) -> pd.DataFrame:
         )
         values = draws.values[draws.positions(table, config.data.id)]
     return table.assign(**{DRAWS: as_lists(values).set_axis(table.index)})
-
-
-@contextmanager
-def under(key: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{key}: {error}") from error

@@ -25,7 +25,7 @@ class PolicyRun:
 
     @property
     def copied(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(self.columns.ids + self.columns.keep))
+        return self.columns.copied
 
     @property
     def numeric(self) -> tuple[str, ...]:

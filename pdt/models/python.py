@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pdt.arrays import Array, to_numpy
-from pdt.errors import InputError
+from pdt.errors import under
 from pdt.models.blocks import block_rows, checked_draws, spans
 from pdt.models.diagnostics import Diagnostics
 from pdt.models.inputs import without
@@ -31,11 +31,9 @@ class PythonModel:
     @classmethod
     def bind(cls, reference: str, *, base: Path, hidden: tuple[str, ...]) -> Self:
         """Read ``file.py:name``, and check that it has the two methods."""
-        try:
+        with under("model.python"):
             model = cls(UserObject.read(reference, base), hidden)
             model.prepare()
-        except InputError as error:
-            raise InputError(f"model.python: {error}") from error
         return model
 
     @property

@@ -11,7 +11,7 @@ from pdt.amortized.run import POLICY_COLUMNS
 from pdt.amortized.simulating import Experiment
 from pdt.amortized.simulations import Simulations, apply_target
 from pdt.arrays import Array
-from pdt.errors import InputError
+from pdt.errors import InputError, under
 from pdt.models.source import UserFunction, UserObject
 from pdt.resampling import Purpose, stream
 from pdt.storage.decisions import read_rows
@@ -23,7 +23,6 @@ from pdt.storage.shards import find_files
 from pdt.storage.tables import to_frame
 from pdt.study import Columns
 from pdt_flows.amortize.config import SimulatorConfig
-from pdt_flows.binding import under
 
 SIMULATIONS = "simulations"
 NAMES = [*RUN_NAMES, SIMULATIONS]

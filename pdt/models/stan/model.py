@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from pdt.arrays import Array
-from pdt.errors import InputError
+from pdt.errors import InputError, under
 from pdt.models.blocks import block_rows, checked_draws, read_only, spans
 from pdt.models.inputs import Inputs, Specs, observed_rows
 from pdt.models.protocol import Fit, Posterior
@@ -60,9 +60,9 @@ class StanModel:
         if (predict is None) == (generated is None):
             raise InputError("model: give either predict or generated, and not both")
         inference.check()
-        with _under("model.stan"):
+        with under("model.stan"):
             source = read_program(base / program)
-        with _under("model.predict"):
+        with under("model.predict"):
             function = None if predict is None else _read_function(predict, base)
         if generated is not None:
             _require_generated(source, generated)
@@ -202,14 +202,6 @@ class StanModel:
         if isinstance(cause, KeyError) and str(cause).strip("'") in hidden:
             return ". That input reads the outcome or its censoring, which predict never sees"
         return ""
-
-
-@contextmanager
-def _under(key: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{key}: {error}") from error
 
 
 def _read_function(reference: str, base: Path) -> UserObject:
