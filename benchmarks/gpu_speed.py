@@ -1,4 +1,4 @@
-"""On a GPU: the batched search against training the same models one by one, and quantiles.
+"""On a GPU: the batched search against training the same models one by one, and the CPU.
 
     python -m benchmarks.gpu_speed
 
@@ -47,17 +47,33 @@ def one_by_one(device):
     return model(inputs).sum().item()  # which waits for the device
 
 
-def main(device):
+def search(device, n_rows):
     rng = np.random.default_rng(0)
-    draws, outcomes = 1 + rng.normal(size=(N_ROWS, 1000)), rng.normal(size=N_ROWS)
-    fit = partial(pdt.fit, draws, outcomes, pdt.TiltedLoss(0.9), draw_axis=1, device=device)
+    draws, outcomes = 1 + rng.normal(size=(n_rows, 1000)), rng.normal(size=n_rows)
+    return partial(pdt.fit, draws, outcomes, pdt.TiltedLoss(0.9), draw_axis=1, device=device)
+
+
+def compare_devices():
+    for n_rows in (200, N_ROWS, 50_000):
+        times = [best_time(search(device, n_rows)) for device in ("cuda", "cpu")]
+        show(f"the search on {n_rows:,} rows, against the CPU", *times)
+    draws, levels = 1 + torch.randn(2_000_000, 1000, device="cuda"), np.arange(1, 21) / 21
+    reduce = partial(pdt.quantiles, levels=levels, draw_axis=1)
+    decide = partial(search("cuda", N_ROWS)().decide, draw_axis=1)
+    on_host = draws.cpu()
+    for name, function in (("quantiles", reduce), ("decisions", decide)):
+        times = [best_time(partial(function, each), repeats=2) for each in (draws, on_host)]
+        show(f"{name} of 2 M rows of a CUDA tensor, against the CPU", *times)
+
+
+def main(device):
+    first = best_time(search(device, N_ROWS), repeats=1)
+    print(f"the first search of the process takes {first:.2f} s")
     alone = best_time(partial(one_by_one, device), repeats=1)
-    show(f"the search on {device}, against its models one by one", best_time(fit), alone)
+    ours = best_time(search(device, N_ROWS))
+    show(f"the search on {device}, against its models one by one", ours, alone)
     if device == "cuda":
-        there = torch.randn(200_000, 1000, device=device)
-        reduce = partial(pdt.quantiles, levels=np.arange(1, 21) / 21, draw_axis=1)
-        times = [best_time(partial(reduce, each)) for each in (there, there.cpu())]
-        show("quantiles of a CUDA tensor, against the CPU", *times)
+        compare_devices()
 
 
 if __name__ == "__main__":

@@ -15,6 +15,10 @@ def is_tensor(values: object) -> bool:
     return hasattr(values, "detach")
 
 
+def is_on_gpu(values: object) -> bool:
+    return bool(getattr(values, "is_cuda", False))
+
+
 def to_numpy(values: Any) -> Array:
     """Return a NumPy view of ``values`` where there is one, and a copy otherwise."""
     if is_tensor(values):

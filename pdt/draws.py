@@ -9,7 +9,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from pdt.arrays import Array, Indices, to_numpy
+from pdt.arrays import Array, Indices, is_on_gpu, to_numpy
 from pdt.errors import InputError
 from pdt.labels import (
     counts_from_zero,
@@ -19,7 +19,6 @@ from pdt.labels import (
     is_shuffled_count,
     locate,
 )
-from pdt.on_device import DeviceDraws, is_on_gpu
 
 _EXPECTED_SHAPE = "(n_rows, n_draws) with draw_axis=1, or (n_draws, n_rows) with draw_axis=0"
 _STAN_ELEMENT = re.compile(r".+\[(\d+)\]")
@@ -213,8 +212,10 @@ def as_draws(draws: Any, draw_axis: int | None = None) -> Draws:
             f"{list(draws)}; select the predictive draws from it"
         )
     if is_on_gpu(draws) and draws.ndim == 2:
+        from pdt.on_device import DeviceArray  # which imports torch
+
         rows_first = draws.T if _checked_axis(draw_axis, tuple(draws.shape)) == 0 else draws
-        return Draws(cast(Array, DeviceDraws(rows_first.detach())))
+        return Draws(cast(Array, DeviceArray(rows_first.detach())))
     values = _as_array(draws, "draws")
     if values.ndim != 2:
         advice = "pass the predictive draws themselves, not their means"

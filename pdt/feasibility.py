@@ -58,7 +58,7 @@ class Feasible:
         )
 
     def clip(self, decisions: Array) -> Array:
-        return np.asarray(np.clip(decisions, *self.ends))
+        return np.clip(decisions, *self.ends)
 
     def choose(
         self, decisions: Array, summary: Summary, loss: Loss, rounding: Rounding = BY_THE_MODEL

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 
@@ -75,7 +75,7 @@ class SquaredLoss(Loss):
         return 2 * excess
 
     def optimum(self, ordered: Array) -> Array:
-        return np.asarray(ordered.mean(axis=1, dtype=np.float64))
+        return cast(Array, ordered.mean(axis=1, dtype=np.float64))
 
     def __str__(self) -> str:
         return "squared"
@@ -221,8 +221,8 @@ class LinExLoss(Loss):
     def optimum(self, ordered: Array) -> Array:
         # Measuring from the draw that weighs most keeps every exponent at or below zero.
         heaviest = ordered[:, 0 if self.asymmetry > 0 else -1].astype(np.float64)
-        weights = np.exp(self.asymmetry * (heaviest[:, None] - np.asarray(ordered)))
-        return np.asarray(heaviest - np.log(weights.mean(axis=1)) / self.asymmetry)
+        weights = np.exp(self.asymmetry * (heaviest[:, None] - ordered))
+        return cast(Array, heaviest - np.log(weights.mean(axis=1)) / self.asymmetry)
 
     def __str__(self) -> str:
         return f"LinEx, asymmetry {self.asymmetry:g}"

@@ -1,7 +1,7 @@
 """The library's entry: from draws and outcomes to a decision maker."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,12 +18,13 @@ from pdt.losses import CustomLoss, Loss
 from pdt.report.content import Report
 from pdt.report.verdict import write_report
 from pdt.resampling import Purpose, stream
-from pdt.rule import MAIN, Rule
+from pdt.rule import MAIN, Decisions, Rule
 from pdt.storage import saved
 from pdt.storage.location import Location
 from pdt.summary import check_draw_count, check_quantile_count, summarise, valid_costs
 
 ROWS_AT_ONCE = 65_536
+DEVICE_ROWS_AT_ONCE = 524_288
 
 
 @dataclass(frozen=True)
@@ -41,27 +42,33 @@ class DecisionMaker:
         Labelled draws give a pandas Series with their labels, and others a NumPy array.
         """
         draws = as_draws(draws, draw_axis)
-        table = self.explain(draws, columns=columns)
-        return table["decision"].to_numpy(copy=True) if draws.labels is None else table["decision"]
+        decisions = np.concatenate([part.decision for part in self._in_parts(draws, columns)])
+        if draws.labels is None:
+            return decisions
+        return pd.Series(decisions, draws.labels, name="decision")
 
     def explain(
         self, draws: Any, *, draw_axis: int | None = None, columns: Any = None
     ) -> pd.DataFrame:
         """Return each row's ``decision``, ``plug_in`` and ``status``, and if it has ``drifted``."""
-        draws, loss = as_draws(draws, draw_axis), self.rule.loss
-        if self.rule.voices:
-            check_draw_count(draws.n_draws, trained_with=self.n_draws)
-        costs, parts = _costs(draws, columns, loss), []
-        for start in range(0, max(draws.n_rows, 1), ROWS_AT_ONCE):
-            rows = slice(start, start + ROWS_AT_ONCE)
-            summary = summarise([draws.values[rows]], loss, costs[rows], self.n_quantiles)
-            parts.append(vars(self.rule.decide({MAIN: summary})))
-        joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        draws = as_draws(draws, draw_axis)
+        parts = list(self._in_parts(draws, columns))
+        names = ("decision", "plug_in", "status", "drifted")
+        joined = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
         return pd.DataFrame(joined, index=draws.labels)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the folder ``path``, which ``pdt.load`` reads."""
         saved.save(self, Location.of(path))
+
+    def _in_parts(self, draws: Draws, columns: Any) -> Iterator[Decisions]:
+        if self.rule.voices:
+            check_draw_count(draws.n_draws, trained_with=self.n_draws)
+        loss, costs = self.rule.loss, _costs(draws, columns, self.rule.loss)
+        size = ROWS_AT_ONCE if isinstance(draws.values, np.ndarray) else DEVICE_ROWS_AT_ONCE
+        for rows in (slice(at, at + size) for at in range(0, max(draws.n_rows, 1), size)):
+            summary = summarise([draws.values[rows]], loss, costs[rows], self.n_quantiles)
+            yield self.rule.decide({MAIN: summary})
 
 
 def fit(
@@ -134,7 +141,7 @@ def fit(
     flags, clusters = _censored(draws, censored), _groups(draws, groups)
     summary = summarise([draws.values], loss, _costs(draws, columns, loss), n_quantiles)
     evidence, _, counts = gather(
-        summary, known, flags, clusters, loss, feasible, stream(seed, Purpose.IMPUTE)
+        summary.on_host(), known, flags, clusters, loss, feasible, stream(seed, Purpose.IMPUTE)
     )
     findings = learn_one(evidence, learner, counts)
     return DecisionMaker(findings.rule, write_report(findings), draws.n_draws, n_quantiles)

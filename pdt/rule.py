@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pdt.arrays import Array, Mask
+from pdt.arrays import Array, Mask, to_numpy
 from pdt.correctors.simple import Corrector
 from pdt.feasibility import BY_THE_MODEL, Feasible, Rounding
 from pdt.losses import Loss
@@ -30,8 +30,15 @@ class Decisions:
 
     decision: Array
     plug_in: Array
-    status: Array
+    priced: Mask
     drifted: Mask
+
+    @property
+    def status(self) -> Array:
+        status = np.full(len(self.decision), OK, dtype=object)
+        status[np.isnan(self.decision)] = "no usable draws"
+        status[~self.priced] = "a cost is missing or not positive"
+        return status
 
 
 @dataclass(frozen=True)
@@ -55,16 +62,14 @@ class Rule:
         decision, drifted = plug_in, np.zeros(len(main), dtype=bool)
         if self.voices and len(main):
             decision, drifted = self._vote(summaries)
-        status = np.full(len(main), OK, dtype=object)
-        status[np.isnan(decision)] = "no usable draws"
-        status[~valid_costs(main.costs)] = "a cost is missing or not positive"
-        return Decisions(decision, plug_in, status, drifted)
+        priced = valid_costs(main.costs)
+        return Decisions(to_numpy(decision), to_numpy(plug_in), priced, to_numpy(drifted))
 
     def _vote(self, summaries: Mapping[int, Summary]) -> tuple[Array, Mask]:
         """A voice abstains on the rows for which it has no usable draws."""
         views = [average([summaries[fit] for fit in voice.fits]) for voice in self.voices]
-        total, n_votes = np.zeros((2, len(views[0])))
-        drifted = np.zeros(len(total), dtype=bool)
+        total, n_votes = np.full((2, len(views[0])), 0.0, like=views[0].plug_in)
+        drifted = np.full(total.shape, False, like=total)
         for voice, view in zip(self.voices, views, strict=True):
             usable = view.usable
             rows, heard = (slice(None), view) if usable.all() else (usable, view[usable])

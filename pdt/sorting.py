@@ -9,9 +9,9 @@ import numpy as np
 from pdt.arrays import Array, Indices, to_numpy
 from pdt.draws import as_draws
 from pdt.errors import InputError
-from pdt.on_device import DEVICE_BLOCK_VALUES, DeviceDraws
 
 BLOCK_VALUES = 512_000
+DEVICE_BLOCK_VALUES = 64_000_000
 MAX_DRAWS = 1_000_000
 MAX_OFFSET = 1000  # in widths of the predictive, for sorting as float32
 
@@ -57,15 +57,16 @@ def sort_blocks(draws: Array, *, exact: bool = True) -> Iterator[SortedRows]:
             f"{n_draws:,} draws a row is over the limit of {MAX_DRAWS:,}; "
             "check draw_axis, or thin the draws"
         )
-    is_on_device = isinstance(draws, DeviceDraws)
-    size = max((DEVICE_BLOCK_VALUES if is_on_device else BLOCK_VALUES) // n_draws, 16)
+    is_on_host = isinstance(draws, np.ndarray)
+    size = max((BLOCK_VALUES if is_on_host else DEVICE_BLOCK_VALUES) // n_draws, 16)
+    dtype = np.promote_types(draws.dtype, np.float32)
     for start in range(0, n_rows, size):
-        part: Any = draws[start : start + size]
-        block = part.sorted() if is_on_device else _sorted_on_host(part, exact)
+        part = draws[start : start + size]
+        block = _sorted_on_host(part, dtype, exact) if is_on_host else np.sort(part.astype(dtype))
         if np.isfinite(_ends(block)).all():
             yield SortedRows(slice(start, start + len(block)), block)
         else:
-            yield from _finite_parts(np.asarray(block), start)
+            yield from _finite_parts(block, start)
 
 
 def _ends(block: Array) -> Array:
@@ -73,8 +74,7 @@ def _ends(block: Array) -> Array:
     return block[:, :: max(block.shape[1] - 1, 1)]
 
 
-def _sorted_on_host(part: Array, exact: bool) -> Array:
-    dtype = np.promote_types(part.dtype, np.float32)
+def _sorted_on_host(part: Array, dtype: np.dtype[Any], exact: bool) -> Array:
     if not exact and dtype != np.float32:
         block = _sorted(part, np.dtype(np.float32))
         if _float32_is_enough(block):
@@ -104,7 +104,7 @@ def _float32_is_enough(block: Array) -> bool:
 
 def _finite_parts(block: Array, start: int) -> Iterator[SortedRows]:
     finite = np.isfinite(block)
-    counts = finite.sum(axis=1)
+    counts = to_numpy(finite.sum(axis=1))
     for count in np.unique(counts[counts > 0]):
         rows = np.flatnonzero(counts == count)
         yield SortedRows(start + rows, block[rows][finite[rows]].reshape(len(rows), count))

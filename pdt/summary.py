@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
+from typing import cast
 
 import numpy as np
 
-from pdt.arrays import Array, Indices, Mask
+from pdt.arrays import Array, Indices, Mask, to_numpy
 from pdt.errors import InputError
 from pdt.losses import Loss
 from pdt.sorting import read_off, sort_blocks
@@ -50,6 +52,9 @@ class Summary:
         quantiles, plug_in, costs, n_finite = (array[rows] for array in arrays)
         return Summary(quantiles, plug_in, costs, n_finite, self.n_draws, self.items[rows])
 
+    def on_host(self) -> Summary:
+        return replace(self, quantiles=to_numpy(self.quantiles), plug_in=to_numpy(self.plug_in))
+
     @property
     def inner(self) -> Array:
         """The paper's B quantiles."""
@@ -71,18 +76,18 @@ class Summary:
 
     @cached_property
     def location(self) -> Array:
-        return np.asarray(self.inner.mean(axis=1))
+        return cast(Array, self.inner.mean(axis=1))
 
     @cached_property
     def deviations(self) -> Array:
         """The inner quantiles, measured from the location."""
-        return np.asarray(self.inner - self.location[:, None])
+        return self.inner - self.location[:, None]
 
     @cached_property
     def spread(self) -> Array:
         """A scale from the second L-moment: about the standard deviation, for a Gaussian."""
         contrast = np.linspace(-2.2, 2.2, self.inner.shape[1]) / self.inner.shape[1]
-        return np.asarray(np.maximum(self.deviations @ contrast, 0))
+        return cast(Array, np.maximum(self.deviations @ contrast, 0))
 
     def level_of(self, values: Array, *, side: str = "right") -> Array:
         """Return each row's probability below its value; on the right side, a tie counts too."""
@@ -109,16 +114,15 @@ def summarise(
 
     ``costs`` has a row for each row of draws, and the columns of ``loss.cost_columns``.
     """
-    levels = levels_of(n_quantiles)
-    quantiles = np.full(
-        (len(costs), len(levels)), np.nan, order="F"
-    )  # quantiles are used by column
-    plug_in = np.full(len(costs), np.nan)
+    levels, blocks = levels_of(n_quantiles), iter(blocks)
+    first = next(blocks, np.zeros((0, 1)))  # the summary is made on the device of the draws
+    quantiles = np.full((len(levels), len(costs)), np.nan, like=first).T  # they are used by column
+    plug_in = np.full((len(costs),), np.nan, like=first)
     n_finite = np.zeros(len(costs), dtype=np.intp)
     priced = valid_costs(costs)
     stand_ins = np.where(priced[:, None], costs, 1.0)
     start = n_draws = 0
-    for draws in blocks:
+    for draws in chain([first], blocks):
         block, n_draws = slice(start, start + len(draws)), draws.shape[1]
         for part in sort_blocks(draws, exact=exact):
             quantiles[block][part.rows] = read_off(part.draws, levels)

@@ -22,7 +22,7 @@ class Support:
 
     def snap(self, decisions: Array) -> Array:
         if self.spacing is not None:
-            decisions = self.spacing * np.round(decisions / self.spacing)
+            decisions = self.spacing * np.rint(decisions / self.spacing)
         return np.maximum(decisions, 0.0) if self.non_negative else decisions
 
 

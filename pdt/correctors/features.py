@@ -8,6 +8,7 @@ ever faster waves along each coordinate, from which curves are built.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -92,12 +93,12 @@ class Features:
         inside = raw[:3].clip(self.low[:, None], self.high[:, None])
         beyond = raw[:3] - inside
         raw[:3] = inside
-        linear = np.ones((N_LINEAR, len(summary)))
+        linear = np.full((N_LINEAR, len(summary)), 1.0, like=raw)
         np.divide(raw - self.centre[:, None], self.scale[:, None], out=linear[1:])
         linear[4:].clip(-4, 4, out=linear[4:])
         return Rows(
             linear=linear,
-            positions=np.array(
+            positions=np.stack(
                 [np.interp(inside[i], self.knots[i], self.places[i]) for i in range(3)]
             ),
             relative_spread=np.exp(np.minimum(inside[1], self.spread_cap) - self.centre[1]),
@@ -110,9 +111,8 @@ class Features:
         coordinates = np.column_stack(
             [summary.location, np.log(summary.spread + self.least_spread)]
         )
-        return np.asarray(
-            ((coordinates < self.low[:2]) | (coordinates > self.high[:2])).any(axis=1)
-        )
+        beyond = (coordinates < self.low[:2]) | (coordinates > self.high[:2])
+        return cast(Mask, beyond.any(axis=1))
 
     def basis(self, rows: Rows) -> Array:
         """Return the basis, (n_rows, len(COLUMNS))."""
@@ -124,10 +124,10 @@ class Features:
         for name, amplitude, position in zip(N_WAVES, self.amplitude, rows.positions, strict=True):
             if amplitude > 0:
                 series = weights[np.array(COLUMNS) == f"{name} wave"]
-                table = WAVES[:, : len(series)] @ (amplitude * series)
+                table = np.asarray(WAVES[:, : len(series)] @ (amplitude * series), like=total)
                 knot = position * (N_KNOTS - 1)
                 left = np.minimum(knot.astype(np.intp), N_KNOTS - 2)
-                rise = np.diff(table, axis=0).take(left, axis=0)
+                rise = (table[1:] - table[:-1]).take(left, axis=0)
                 rise *= (knot - left)[:, None]
                 total += rise
                 total += table.take(left, axis=0)
@@ -137,7 +137,7 @@ class Features:
 def network_inputs(rows: Rows, features: Features) -> Array:
     """Return the networks' inputs, (n_rows, 8): two positions, the lines and the shapes."""
     positions = 3.5 * (rows.positions[:2] - 0.5) * features.amplitude[:2, None]
-    return np.vstack([positions, rows.linear[1:].clip(-4, 4)], dtype=np.float32).T
+    return np.vstack([positions, rows.linear[1:].clip(-4, 4)]).astype(np.float32).T
 
 
 def _measure(summary: Summary, loss: Loss, least_spread: float) -> Array:

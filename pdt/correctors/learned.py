@@ -1,7 +1,7 @@
 """A finished corrector: all the chosen candidates folded into one small function."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from pdt.summary import Summary
 
 def units_of(rows: Rows, log_scale: Array) -> Array:
     """Return each row's value of each ``Unit``, (n_rows, 3)."""
-    return np.array([np.ones(len(log_scale)), rows.relative_spread, scale_from(log_scale)]).T
+    return np.stack([rows.linear[0], rows.relative_spread, scale_from(log_scale)]).T
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,9 @@ class LearnedCorrector(Corrector):
         learned = np.einsum("ij,ij->i", sums[:, :3], units_of(rows, sums[:, 3]))
         at_edge = summary.plug_in - rows.overshoot
         if not self.follows_model:
-            return np.asarray(self.kept * at_edge + learned)
+            return cast(Array, self.kept * at_edge + learned)
         trust = np.maximum(1 - rows.remoteness, 0)
-        return np.asarray(summary.plug_in + trust * (learned - (1 - self.kept) * at_edge))
+        return cast(Array, summary.plug_in + trust * (learned - (1 - self.kept) * at_edge))
 
     def unfading(self) -> Self:
         return replace(self, follows_model=False)

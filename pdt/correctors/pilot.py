@@ -5,6 +5,7 @@ decision of the form centre + multiple × scale needs far fewer rows.
 """
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Pilot:
 
 
 def scale_from(log_scale: Array) -> Array:
-    return np.asarray(np.exp(np.clip(log_scale, -MAX_LOG_SCALE, MAX_LOG_SCALE)))
+    return cast(Array, np.exp(np.clip(log_scale, -MAX_LOG_SCALE, MAX_LOG_SCALE)))
 
 
 def fit_pilot(basis: Array, outcomes: Array) -> Pilot:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -56,4 +56,4 @@ class NetworkCorrector(Corrector):
     layers: tuple[Array, ...]
 
     def __call__(self, summary: Summary, loss: Loss) -> Array:
-        return np.asarray(run_networks(self.layers, summary.inner)[:, 0])
+        return cast(Array, run_networks(self.layers, summary.inner)[:, 0])

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 import xarray as xr
-from gaussian import gaussian_rows
+from gaussian import excess_risk, gaussian_rows
 
 import pdt
 from pdt_flows.examples import write_example
@@ -141,12 +142,19 @@ def test_a_latest_fit_that_strays_is_tried_again_and_then_fails_the_run(job):
     assert not (job.run / "decisions").exists()
 
 
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no CUDA device")
 def test_cuda_with_no_gpu_worker_fails_before_any_fit(job):
-    import torch
-
-    if torch.cuda.is_available():
-        pytest.skip("needs a machine with no CUDA device")
     with pytest.raises(ValueError, match="no worker advertises a GPU"):
         run(job, "device=cuda")
 
     assert not (job.folder / "fits.log").exists()
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_a_local_cluster_trains_on_this_machines_gpu(job, rows):
+    rows(1200).to_parquet(job.folder / "table.parquet")
+
+    _, decided = run(job, "device=cuda", "data.path=table.parquet")
+
+    assert excess_risk(decided["decision"], 2 * decided["x"], 0.8) < 0.05
