@@ -10,12 +10,10 @@ import numpy as np
 from pdt.arrays import Array, Indices
 from pdt.draws import Draws, as_draws
 from pdt.errors import InputError
+from pdt.importance import FEWEST_DRAWS, HIGHEST_PARETO_K, importance_weights
 
-_FEWEST_DRAWS = 100
 _STRAY_SHARE = 0.01
 _BLOCK_ROWS = 128
-# Weights within about a tenth of each other are harmless, whatever the shape of their tail.
-_FLAT_RANGE = 0.1
 
 
 def leave_one_out(
@@ -41,7 +39,7 @@ def _reweight(draws: Draws, log_likelihood: Draws, seed: int) -> Draws:
     # One jittered grid serves all rows. It is shuffled, so that any part of the draws is a sample.
     rng = np.random.default_rng(seed)
     grid = (rng.permutation(draws.n_draws) + rng.random()) / draws.n_draws
-    limit = min(1 - 1 / math.log10(draws.n_draws), 0.7)
+    limit = min(1 - 1 / math.log10(draws.n_draws), HIGHEST_PARETO_K)
     values = np.full(draws.values.shape, np.nan, np.result_type(draws.values.dtype, np.float32))
     pareto_k = np.empty(draws.n_rows)
     for start in range(0, draws.n_rows, _BLOCK_ROWS):
@@ -51,7 +49,7 @@ def _reweight(draws: Draws, log_likelihood: Draws, seed: int) -> Draws:
         for row, (sample, log_density) in enumerate(
             zip(samples, log_densities, strict=True), start
         ):
-            weights, pareto_k[row] = _importance_weights(log_density)
+            weights, pareto_k[row] = importance_weights(-log_density)
             if pareto_k[row] <= limit:
                 values[row] = _resample(sample, weights, grid)
     _judge(pareto_k, limit)
@@ -64,28 +62,10 @@ def _check_pairing(draws: Draws, log_likelihood: Draws) -> None:
             f"draws has {draws.n_draws} draws a row but log_likelihood has "
             f"{log_likelihood.n_draws}; both must come from the same posterior draws"
         )
-    if draws.n_draws < _FEWEST_DRAWS:
+    if draws.n_draws < FEWEST_DRAWS:
         raise InputError(
-            f"leave-one-out needs at least {_FEWEST_DRAWS} draws a row, but got {draws.n_draws}"
+            f"leave-one-out needs at least {FEWEST_DRAWS} draws a row, but got {draws.n_draws}"
         )
-
-
-def _importance_weights(log_density: Array) -> tuple[Array, float]:
-    """Return one row's weights, up to a factor, and their Pareto k, which is inf if unknown."""
-    from arviz_stats.base.array import array_stats
-
-    if not np.isfinite(log_density).all():
-        return np.ones_like(log_density), math.inf
-    raw = np.exp(log_density.min() - log_density)
-    # With discrete parameters the whole tail may be one value: bounded, and impossible to fit.
-    has_flat_tail = np.count_nonzero(raw == 1) >= min(len(raw) // 5, int(3 * math.sqrt(len(raw))))
-    if has_flat_tail or np.ptp(log_density) < _FLAT_RANGE:
-        return raw, 0.0
-    # psislw negates the log-likelihood itself. Its r_eff only sets how long a tail it fits.
-    with np.errstate(all="ignore"):
-        log_weights, pareto_k = array_stats.psislw(log_density, r_eff=1)  # type: ignore[no-untyped-call]
-    is_fitted = np.isfinite(pareto_k) and not np.isnan(log_weights).any()
-    return np.exp(log_weights), float(pareto_k) if is_fitted else math.inf
 
 
 def _resample(sample: Array, weights: Array, grid: Array) -> Array:

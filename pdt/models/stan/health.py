@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from pdt.arrays import Array
+from pdt.importance import FEWEST_DRAWS, HIGHEST_PARETO_K, importance_weights
 from pdt.models.diagnostics import Diagnostics
 from pdt.models.protocol import Posterior
 
-# Vehtari et al. (2021), "Rank-normalization, folding, and localization", and (2024), "PSIS".
+# Vehtari et al. (2021), "Rank-normalization, folding, and localization".
 _HIGHEST_R_HAT = 1.01
 _LOWEST_ESS_PER_CHAIN = 100
-_HIGHEST_PARETO_K = 0.7
 
 
 def judge_advi(algorithm: str, output: Posterior, console: str) -> Diagnostics:
@@ -38,7 +38,7 @@ def judge_pathfinder(output: Posterior, console: str) -> Diagnostics:
     measures = {"distinct_draws": float(n_distinct)}
     # The draws are already resampled, so only Stan can tell k, and it does so only above 0.7.
     if stated := re.search(r"Pareto k value \(([^)]+)\)", console):
-        measures |= _finite({"pareto_k": float(stated[1])})
+        measures["pareto_k"] = float(stated[1])
     warnings = []
     if n_distinct < n_draws / 10:
         warnings.append(f"only {n_distinct} of Pathfinder's {n_draws} draws are distinct")
@@ -68,46 +68,38 @@ def judge_nuts(
 
 def _mixing(chains: Sequence[Posterior], parameters: Sequence[str]) -> dict[str, float]:
     """Return the worst R-hat and effective sample sizes among the parameters."""
+    from arviz_stats.base.array import array_stats  # takes a second to import
+
     names = [name for name in ("lp__", *parameters) if name in chains[0]]
     columns = [np.hstack([c[name].reshape(len(c[name]), -1) for name in names]) for c in chains]
     draws = np.stack(columns).transpose(2, 0, 1)  # (parameter, chain, draw)
     draws = draws[np.ptp(draws, axis=(1, 2)) > 0]  # such as the zeros of a Cholesky factor
     if len(draws) == 0:
         return {"ess_bulk": 0.0}
+    statistics: Any = array_stats
     with np.errstate(all="ignore"):
         worst = {
-            "r_hat": np.fmax.reduce(_arviz().rhat(draws)),
-            "ess_bulk": np.fmin.reduce(_arviz().ess(draws, method="bulk")),
-            "ess_tail": np.fmin.reduce(_arviz().ess(draws, method="tail", prob=(0.05, 0.95))),
+            "r_hat": np.fmax.reduce(statistics.rhat(draws)),
+            "ess_bulk": np.fmin.reduce(statistics.ess(draws, method="bulk")),
+            "ess_tail": np.fmin.reduce(statistics.ess(draws, method="tail", prob=(0.05, 0.95))),
         }
     return _finite(worst)
 
 
 def _pareto_k(log_ratios: Array) -> dict[str, float]:
-    """Return the tail shape of the importance ratios, where there is a tail to fit."""
     log_ratios = log_ratios[np.isfinite(log_ratios)]
-    if len(np.unique(log_ratios)) < 100:
+    if len(log_ratios) < FEWEST_DRAWS:
         return {}
-    with np.errstate(all="ignore"):
-        _, k = _arviz().psislw(-log_ratios)  # it negates its argument, as LOO needs
-    return _finite({"pareto_k": k})
+    return {"pareto_k": importance_weights(log_ratios)[1]}
 
 
 def _approximation(
     algorithm: str, converged: bool | None, measures: dict[str, float], warnings: list[str]
 ) -> Diagnostics:
-    if measures.get("pareto_k", 0) > _HIGHEST_PARETO_K:
-        warnings = [
-            *warnings,
-            f"the approximation is far from the posterior: Pareto k is {measures['pareto_k']:.2f}",
-        ]
-    return Diagnostics(algorithm, (), converged, measures, tuple(warnings))
-
-
-def _arviz() -> Any:
-    from arviz_stats.base.array import array_stats  # takes a second to import
-
-    return array_stats
+    if (k := measures.get("pareto_k", 0)) > HIGHEST_PARETO_K:
+        size = f"{k:.2f}" if np.isfinite(k) else "too large to estimate"
+        warnings = [*warnings, f"the approximation is far from the posterior: Pareto k is {size}"]
+    return Diagnostics(algorithm, (), converged, _finite(measures), tuple(warnings))
 
 
 def _finite(measures: dict[str, float]) -> dict[str, float]:
