@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from pdt.errors import FitError, InputError
-from pdt.models.stan.compile import executable
+from pdt.models.stan.compile import executable, syntax_error
 from pdt.models.stan.inference import Inference
 from pdt.models.stan.model import StanModel
 from pdt.models.stan.program import read_program
@@ -93,6 +93,19 @@ def test_an_include_counts_in_the_hash_and_the_folder_does_not(tmp_path):
     (copy / "parts/line.stan").write_text("// changed")
 
     assert read_program(copy / "line.stan").digest != original
+
+
+def test_stanc_gets_no_option_that_cmdstan_2_37_lacks(tmp_path, monkeypatch):
+    stanc = tmp_path / "bin" / "stanc"
+    stanc.parent.mkdir()
+    stanc.write_text(
+        '#!/bin/sh\nfor word; do case "$word" in\n'
+        "--include-paths=*|--name=*|--o=*|*.stan) ;; *) exit 124 ;;\nesac; done\n"
+    )
+    stanc.chmod(0o755)
+    monkeypatch.setenv("CMDSTAN", str(tmp_path))
+
+    assert syntax_error(read_program(PROGRAMS / "latent.stan")) is None
 
 
 def test_a_wrong_cmdstan_is_named(tmp_path, monkeypatch):

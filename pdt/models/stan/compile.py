@@ -50,7 +50,7 @@ def _build(program: Source, toolchain: Toolchain, target: Path) -> None:
 
 def _translate(program: Source, toolchain: Toolchain, header: Path) -> str | None:
     path = program.locate()
-    options = ["--include-paths=.", "--name=model", "--color=never", f"--o={header}"]
+    options = ["--include-paths=.", "--name=model", f"--o={header}"]
     stanc = _run([str(toolchain.stanc), *options, f"./{path.name}"], path.parent, toolchain)
     return f"{program.path} does not compile:\n{stanc.stderr.strip()}" if stanc.returncode else None
 
