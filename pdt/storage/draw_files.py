@@ -3,7 +3,7 @@
 import glob
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
@@ -144,13 +144,11 @@ def _read_netcdf(
 ) -> Draws:
     import xarray as xr
 
-    groups = xr.open_groups(file, engine="h5netcdf")
-    with ExitStack() as stack:
-        for dataset in groups.values():
-            stack.enter_context(dataset)
-        contents = {name: [str(held) for held in groups[name].data_vars] for name in groups}
+    # As a tree, since a group's labels may be stored only in the groups above it.
+    with xr.open_datatree(file, engine="h5netcdf") as tree:
+        contents = {node.path: [str(held) for held in node.data_vars] for node in tree.subtree}
         group = _choose_group(contents, variable, group)
-        return as_draws(groups[group][choose_variable(variable, contents[group])].load(), draw_axis)
+        return as_draws(tree[group][choose_variable(variable, contents[group])].load(), draw_axis)
 
 
 def _choose_group(contents: dict[str, list[str]], variable: str | None, group: str | None) -> str:

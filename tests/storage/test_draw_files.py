@@ -88,6 +88,14 @@ def test_netcdf_keeps_store_and_day(tmp_path):
     np.testing.assert_array_equal(draws.values[draws.positions(table)], VALUES[[1]] + 100)
 
 
+def test_netcdf_groups_inherit_the_labels_of_the_root(tmp_path):
+    array = posterior_array(dim="store", coords=IDS)
+    groups = {"/": xr.Dataset(coords={"store": IDS}), "predictions": array.to_dataset()}
+    xr.DataTree.from_dict(groups).to_netcdf(tmp_path / "fit.nc", engine="h5netcdf")
+
+    assert read_draws(tmp_path / "fit.nc").labels.tolist() == IDS
+
+
 def test_chains_are_pooled_from_a_list_a_folder_or_a_glob(tmp_path):
     files = [tmp_path / "chain_1.csv", tmp_path / "chain_2.csv"]
     shutil.copy(STAN_OUTPUT / "sample.csv", files[0])
