@@ -74,7 +74,7 @@ class _Lines:
 
 def _open(path: Path) -> BinaryIO:
     try:
-        return path.open("rb")
+        return path.open("rb", buffering=2**20)  # a line is often longer than the default buffer
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
 

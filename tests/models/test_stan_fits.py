@@ -4,11 +4,13 @@ import dataclasses
 import pickle
 import shutil
 import tempfile
+import threading
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from cmdstanpy import CmdStanModel
 
 from pdt.errors import FitError, InputError
 from pdt.models.stan.inference import ATTEMPTS, Inference
@@ -98,11 +100,12 @@ def test_a_fit_that_is_cut_short_goes_on_and_says_so(algorithm):
 
 def test_the_seed_decides_the_fit_and_no_files_are_left(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
     first, again, other = (bind().fit(ROWS, seed).posterior["beta"] for seed in (1, 1, 2**40))
 
     np.testing.assert_array_equal(first, again)
     assert not np.array_equal(first, other)
-    assert not list(tmp_path.glob("pdt-*"))
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("algorithm", ["meanfield", "pathfinder", "laplace", "nuts"])
@@ -118,11 +121,45 @@ def test_a_fit_that_takes_too_long_is_stopped():
         bind("nuts", iterations=10**8, timeout=0.2).fit(ROWS, seed=1)
 
 
+@pytest.fixture
+def report_build(monkeypatch):
+    """Have the executable describe itself as another build of CmdStan would."""
+    real = CmdStanModel.exe_info
+    return lambda **build: monkeypatch.setattr(CmdStanModel, "exe_info", lambda m: real(m) | build)
+
+
+def test_the_chains_have_the_whole_time_limit_in_a_threaded_build(report_build, monkeypatch):
+    limits = []
+    monkeypatch.setattr(threading.Timer, "start", lambda self: limits.append(self.interval))
+    report_build(STAN_THREADS="true")
+
+    bind("nuts", timeout=100).fit(ROWS, seed=1)
+
+    assert sum(limits) == 100
+
+
+def test_a_cmdstan_that_is_too_old_is_named(report_build):
+    report_build(stan_version_minor="36")
+
+    with pytest.raises(FitError, match=r"2\.37 or higher.*CMDSTAN"):
+        bind().fit(ROWS, seed=1)
+
+
+def test_a_null_option_is_stans_default():
+    options = dict.fromkeys(["chains", "thin", "max_treedepth", "adapt_engaged"])
+
+    fit, default = (bind("nuts", options=each).fit(ROWS, seed=1) for each in (options, {}))
+
+    np.testing.assert_array_equal(fit.posterior["beta"], default.posterior["beta"])
+
+
 def test_a_bad_option_is_named():
     with pytest.raises(InputError, match=r"does not take 'etta', 'seed'.*\beta\b"):
         bind("meanfield", options={"etta": 1, "seed": 1})
     with pytest.raises(InputError, match=r"inference\.options: .*eta"):
         bind("meanfield", options={"eta": -1}).fit(ROWS, seed=1)
+    with pytest.raises(InputError, match=r"inference\.options: .*tol_grad"):
+        bind("laplace", options={"opt_args": {"tol_grad": -1}}).fit(ROWS, seed=1)
 
 
 @pytest.mark.parametrize("generated", [None, "y_rep"])

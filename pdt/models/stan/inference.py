@@ -16,7 +16,7 @@ from pdt.models.diagnostics import Diagnostics
 from pdt.models.protocol import Fit, Posterior
 from pdt.models.stan import health
 from pdt.models.stan.files import SIGNIFICANT_FIGURES, stan_message, write_data
-from pdt.storage.stan_csv import read_stan_csv
+from pdt.storage.stan_csv import read_stan_csv, stan_csv_variables
 
 ATTEMPTS = 5
 
@@ -83,6 +83,8 @@ def infer(
     only_parameters: bool,
 ) -> Fit:
     """Fit on ``seed``, and then on seeds derived from it, until one gives finite parameters."""
+    given = {name: value for name, value in inference.options.items() if value is not None}
+    inference = replace(inference, options=given)
     retries = np.random.SeedSequence(seed).generate_state(ATTEMPTS - 1)
     seeds = (seed % 2**32, *map(int, retries))
     for n_tried, attempt in enumerate(seeds, start=1):
@@ -90,13 +92,14 @@ def infer(
             folder = Path(scratch)
             write_data(folder / "data.json", data)
             try:
-                chains = _read_chains(_run(executable, inference, attempt, folder), parameters)
+                files = _run(executable, inference, attempt, folder)
+                chains = _read_chains(files, parameters, only_parameters=only_parameters)
             except _AttemptError as error:
                 failure = error
                 continue
             diagnostics = _judge(inference, chains, parameters, "\n".join(_consoles(folder)))
-        names = [name for name in chains[0] if name in parameters or not only_parameters]
-        draws = {n: np.concatenate([c[n] for c in chains]) for n in names if not n.endswith("__")}
+        names = [name for name in chains[0] if not name.endswith("__")]
+        draws = {name: np.concatenate([chain[name] for chain in chains]) for name in names}
         return Fit(thin(draws, inference.n_draws), replace(diagnostics, seeds=seeds[:n_tried]))
     raise FitError(
         f"{inference.algorithm} failed on each of the seeds {', '.join(map(str, seeds))}. "
@@ -114,36 +117,43 @@ def thin(posterior: Posterior, n_draws: int) -> Posterior:
 
 def _run(executable: Path, inference: Inference, seed: int, folder: Path) -> list[Path]:
     """Run Stan on the data in ``folder``, and return one file of draws for each chain."""
-    from cmdstanpy import CmdStanModel
-
-    # Its warnings repeat what the diagnostics and errors say.
-    logging.getLogger("cmdstanpy").disabled = True
-    method = getattr(CmdStanModel(exe_file=executable), _METHODS[inference.algorithm][0])
+    method = getattr(_load(executable), _METHODS[inference.algorithm][0])
     try:
         fit = method(
             data=str(folder / "data.json"),
             seed=seed,
             output_dir=folder,
             sig_figs=SIGNIFICANT_FIGURES,
+            save_profile=True,  # or a program's profile statements write to the working directory
             **_arguments(inference),
         )
-    except (RuntimeError, TimeoutError) as error:
+    except (RuntimeError, TimeoutError, TypeError, ValueError) as error:
         # cmdstanpy wraps what goes wrong in the optimiser that precedes a Laplace fit.
-        if isinstance(error.__cause__ or error, TimeoutError):
+        cause = error.__cause__ or error
+        if isinstance(cause, TimeoutError):
             raise FitError(
                 f"{inference.algorithm} did not finish within {inference.timeout:g} s; "
                 "raise inference.timeout, or lower inference.iterations"
             ) from None
-        raise _AttemptError(_last_message(folder) or error.__cause__ or error) from None
-    except (TypeError, ValueError) as error:
-        if not _consoles(folder):
-            raise InputError(f"inference.options: {error}") from None
-        if inference.options.get("adapt_engaged", True):
-            raise _AttemptError(error) from None
-        # cmdstanpy cannot read output that has no adaptation block, sound as it is.
-        return sorted(folder.glob("*.csv"))
+        if isinstance(cause, TypeError | ValueError) and not _consoles(folder):
+            raise InputError(f"inference.options: {cause}") from None
+        if isinstance(error, ValueError) and not inference.options.get("adapt_engaged", True):
+            # cmdstanpy cannot read output that has no adaptation block, sound as it is.
+            return sorted(file for file in folder.glob("*.csv") if "profile" not in file.name)
+        raise _AttemptError(_last_message(folder) or cause) from None
     files = fit.csv_files if inference.algorithm == "nuts" else [fit.csv_file]
     return [Path(file) for file in files]
+
+
+def _load(executable: Path) -> Any:
+    from cmdstanpy import CmdStanModel
+
+    # Its warnings repeat what the diagnostics and errors say.
+    logging.getLogger("cmdstanpy").disabled = True
+    try:
+        return CmdStanModel(exe_file=executable)
+    except RuntimeError as error:
+        raise FitError(f"{error} Upgrade the one that CMDSTAN names, or unset it") from None
 
 
 def _arguments(inference: Inference) -> dict[str, Any]:
@@ -176,6 +186,7 @@ def _nuts_defaults(inference: Inference) -> dict[str, Any]:
     per_chain = math.ceil(inference.n_draws / chains) * inference.options.get("thin", 1)
     return {
         "parallel_chains": parallel,
+        "force_one_process_per_chain": True,
         "iter_sampling": max(1000, per_chain),
         "timeout": inference.timeout and inference.timeout / math.ceil(chains / parallel),
         "show_progress": False,
@@ -191,9 +202,14 @@ def _last_message(folder: Path) -> str:
     return "".join(stan_message(console) for console in _consoles(folder)[-1:])
 
 
-def _read_chains(files: Sequence[Path], parameters: Sequence[str]) -> Sequence[Posterior]:
+def _read_chains(
+    files: Sequence[Path], parameters: Sequence[str], *, only_parameters: bool
+) -> Sequence[Posterior]:
     try:
-        chains = [read_stan_csv(file) for file in files]
+        names = stan_csv_variables(files[0])
+        if only_parameters:
+            names = [name for name in names if name in parameters or name.endswith("__")]
+        chains = [read_stan_csv(file, names) for file in files]
     except InputError:
         said = _last_message(files[0].parent)
         raise _AttemptError(f"Stan wrote fewer draws than were asked for.\n{said}") from None

@@ -26,7 +26,9 @@ model {
     }
   }
   beta ~ std_normal();
-  y ~ normal(line(beta, x), 1);
+  profile("likelihood") {
+    y ~ normal(line(beta, x), 1);
+  }
 }
 generated quantities {
   array[N] real y_rep = normal_rng(line(beta, x), 1);
