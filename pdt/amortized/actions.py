@@ -17,6 +17,7 @@ SCATTERED_ACTIONS = 256
 COMPASS_ROUNDS = 30
 MAX_CHOICES = 1000
 MAX_DIMENSIONS = 20
+MOST_CHOICES_SHOWN = 10
 
 # Maps one action a row to that row's expected cost.
 Expectation: TypeAlias = Callable[[Array], Array]
@@ -32,6 +33,9 @@ class Interval:
     def __post_init__(self) -> None:
         low, high = _limits(self.low, self.high, "an Interval's limits must be two numbers", 0)
         vars(self).update(low=float(low), high=float(high))
+
+    def __str__(self) -> str:
+        return f"{_shown(self.low)} to {_shown(self.high)}"
 
     def grid(self) -> Array:
         return np.linspace(self.low, self.high, EVEN_ACTIONS)
@@ -90,6 +94,9 @@ class Box:
             raise InputError(f"{len(low):,} dimensions is over a Box's limit of {MAX_DIMENSIONS}")
         vars(self).update(low=tuple(low.tolist()), high=tuple(high.tolist()))
 
+    def __str__(self) -> str:
+        return " by ".join(f"({side})" for side in map(Interval, self.low, self.high))
+
     def grid(self) -> Array:
         return self.sample(SCATTERED_ACTIONS, np.random.default_rng(0))
 
@@ -144,6 +151,11 @@ class Choices:
             raise InputError(f"Choices needs two or more actions, all different, not {values!r}")
         vars(self).update(values=tuple(values))
 
+    def __str__(self) -> str:
+        first = ", ".join(map(_shown, self.values[:MOST_CHOICES_SHOWN]))
+        n_others = len(self.values) - MOST_CHOICES_SHOWN
+        return f"{first}, and {n_others} more" if n_others > 0 else first
+
     def grid(self) -> Array:
         return np.array(self.values)
 
@@ -161,8 +173,10 @@ class Choices:
         return np.asarray(places[:, None] / (len(self.values) - 1))
 
     def checked(self, actions: Any, n_rows: int) -> Array:
-        places = self.positions(_within(self, _one_a_row(actions, (n_rows,), None)))[:, 0]
-        return np.asarray(self.grid()[np.rint(places * (len(self.values) - 1)).astype(np.intp)])
+        given, known = _one_a_row(actions, (n_rows,), object), set(self.values)
+        if unknown := [action for action in given if action not in known]:
+            raise _not_among(self, unknown[0])
+        return given.astype(self.grid().dtype)
 
 
 Actions: TypeAlias = Interval | Box | Choices
@@ -174,6 +188,13 @@ def check_actions(actions: object) -> None:
             "actions must be amortized.Interval(low, high), amortized.Choices([...]) or "
             f"amortized.Box(lows, highs), not {actions!r}"
         )
+
+
+def decision_columns(actions: Actions) -> list[str]:
+    """Name the columns that a table of these actions has."""
+    if isinstance(actions, Box):
+        return [f"decision_{side + 1}" for side in range(len(actions.low))]
+    return ["decision"]
 
 
 def with_gaps(values: Array, present: Mask) -> Array:
@@ -208,12 +229,20 @@ def _one_a_row(actions: Any, shape: tuple[int, ...], dtype: Any) -> Array:
         ) from None
 
 
-def _within(space: Actions, actions: Array) -> Array:
+def _within(space: Interval | Box, actions: Array) -> Array:
     positions = space.positions(actions)
     inside = ((positions >= 0) & (positions <= 1)).all(axis=1)
     if not inside.all():
-        raise InputError(f"{actions[inside.argmin()]} is not one of the actions, {space}")
+        raise _not_among(space, actions[inside.argmin()].tolist())
     return actions
+
+
+def _not_among(space: Actions, action: object) -> InputError:
+    return InputError(f"{action!r} is not one of the actions: {space}")
+
+
+def _shown(value: object) -> str:
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
 def _plain(value: Any) -> Any:

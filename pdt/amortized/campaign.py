@@ -50,7 +50,7 @@ class Campaign:
             np.column_stack([numbers(rows, name) for name in names])
             for names in (self.parameters, self.columns.numeric)
         )
-        return Simulations.of(theta, x, rows[STATUS].fillna(OK) if STATUS in rows else None)
+        return Simulations.of(theta, x, rows.get(STATUS))
 
     def chunk_key(self, experiment: Experiment, chunk: int, test: bool) -> str:
         """Leave out the budget and the decision, so that changing those simulates nothing again."""

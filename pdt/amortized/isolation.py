@@ -47,7 +47,13 @@ class Isolated:
     def __init__(self, function: Callable[..., Any], timeout: float) -> None:
         import cloudpickle
 
-        self.brief, self.timeout = cloudpickle.dumps((function, timeout)), timeout
+        try:
+            self.brief = cloudpickle.dumps((function, timeout))
+        except (TypeError, pickle.PicklingError) as error:
+            raise InputError(
+                f"a timeout needs a simulator that can be sent to another process: {error}"
+            ) from error
+        self.timeout = timeout
         self.child: Any = None
 
     def __call__(self, *arguments: Any) -> Any:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pdt.amortized.actions import Actions, Box, check_actions, with_gaps
+from pdt.amortized.actions import Actions, check_actions, decision_columns, with_gaps
 from pdt.amortized.costs import Cost, CostFunction
 from pdt.amortized.familiar import Familiar
 from pdt.amortized.methods.protocol import Menu, Predictor
@@ -42,7 +42,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Training:
-    """What a policy keeps of its training: a sample of ``theta``, and the costs at ``probes``."""
+    """What a policy keeps of its training: a sample of ``theta``, and what ``probe`` gave."""
 
     theta: Array
     columns: tuple[str, ...] | None
@@ -105,12 +105,11 @@ class Policy:
 
         A Box's decisions fill the columns ``decision_1``, ``decision_2`` and so on.
         """
-        index = x.index if isinstance(x, pd.DataFrame) else None
+        index = x.index if isinstance(x, pd.DataFrame | pd.Series) else None
         x, usable = self._observations(x)
         decisions, costs = (with_gaps(each, usable) for each in self.choose(x[usable]))
-        columns = {"decision": decisions}
-        if isinstance(self.actions, Box):
-            columns = {f"decision_{i}": column for i, column in enumerate(decisions.T, start=1)}
+        sides = np.atleast_2d(decisions.T)
+        columns = dict(zip(decision_columns(self.actions), sides, strict=True))
         columns |= {"expected_cost": costs, "unfamiliar": self.unfamiliar(x)}
         return pd.DataFrame({**columns, "status": np.where(usable, OK, UNUSABLE)}, index=index)
 

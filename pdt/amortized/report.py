@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pdt.report.content import Document, Interval
 from pdt.report.formatting import gain_in_percent, gain_in_units, numbers
 from pdt.report.tables import Table, counts_table
-from pdt.report.text import labelled, table_lines
+from pdt.report.text import fact_lines, inline, opening, paragraphs, table_lines
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Curves:
     costs: tuple[tuple[float, ...], ...]
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True)
 class PolicyReport(Document):
     """A policy on simulations that it did not learn from. Costs are means over those.
 
@@ -81,14 +81,10 @@ class PolicyReport(Document):
             "Judged on": f"{self.n_rows:,} {self.judged_on}",
             "Actions": f"{self.actions}; the best constant is {self.constant_action}",
             "Method": self.method,
-            "Counts": ", ".join(" ".join(row) for row in counts_table(self.counts).rows),
+            "Counts": inline(counts_table(self.counts).rows),
         }
-        blocks = (
-            [self.verdict, *(f"- {note}" for note in self.notes)],
-            table_lines(self.cost_table()),
-            [line for label, fact in facts.items() for line in labelled(label, fact)],
-        )
-        return "\n\n".join("\n".join(block) for block in blocks)
+        costs = table_lines(self.cost_table())
+        return paragraphs(opening(self.verdict, self.notes), costs, fact_lines(facts.items()))
 
     def __repr__(self) -> str:
         return str(self)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from threading import TIMEOUT_MAX
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -35,8 +36,11 @@ class Experiment:
     def __post_init__(self) -> None:
         check_whole("seed", self.seed, 0)
         check_whole("chunk_size", self.chunk_size, 1)
-        if self.timeout is not None and not self.timeout > 0:
-            raise InputError(f"timeout must be a positive number of seconds, not {self.timeout!r}")
+        if self.timeout is not None and not 0 < self.timeout < TIMEOUT_MAX:
+            raise InputError(
+                f"timeout must be a positive, finite number of seconds, not {self.timeout!r}; "
+                "for no limit, give None, or null in a config"
+            )
 
     def chunks(self, budget: int) -> range:
         return range(-(-budget // self.chunk_size))

@@ -29,7 +29,7 @@ class Simulations:
     def of(cls, theta: Any, x: Any, status: Any = None) -> Self:
         """Check the arrays. A row that is not finite counts as a failed simulation."""
         theta, x = as_matrix(theta, "theta"), as_matrix(x, "x")
-        status = np.full(len(x), OK, dtype=object) if status is None else np.asarray(status, object)
+        status = np.full(len(x), OK, dtype=object) if status is None else _as_status(status)
         for name, rows in (("theta", theta), ("status", status)):
             if len(rows) != len(x):
                 raise InputError(
@@ -73,6 +73,14 @@ def as_matrix(values: Any, name: str) -> Array:
     if array.ndim not in (1, 2) or array.shape[1:] == (0,):
         raise InputError(f"{name} must have shape (n_rows, n_columns), not {array.shape}")
     return array[:, None] if array.ndim == 1 else array
+
+
+def _as_status(status: Any) -> Array:
+    """Return text for each row. A row that gives no reason did not fail."""
+    reasons = np.asarray(status, dtype=object)
+    if reasons.ndim != 1:
+        raise InputError(f"status must have shape (n_rows,), not {reasons.shape}")
+    return np.array([OK if pd.isna(each) else str(each) for each in reasons], dtype=object)
 
 
 def apply_target(theta: Array, target: Target | None) -> Array:

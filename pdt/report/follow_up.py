@@ -8,7 +8,7 @@ from pdt.realised import Realised
 from pdt.report.content import Document
 from pdt.report.formatting import counted, gain_in_percent, numbers, percent, share_of
 from pdt.report.tables import Table
-from pdt.report.text import table_lines
+from pdt.report.text import paragraphs, table_lines
 
 RECENT_DATES = 7
 
@@ -39,8 +39,7 @@ class FollowUp(Document):
         return [_table(*entry) for entry in (*totals.items(), *self.by.items())]
 
     def __str__(self) -> str:
-        blocks = [self.sentences, *map(table_lines, self.tables())]
-        return "\n\n".join("\n".join(block) for block in blocks)
+        return paragraphs(self.sentences, *map(table_lines, self.tables()))
 
     def __repr__(self) -> str:
         return str(self)

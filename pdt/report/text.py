@@ -1,7 +1,7 @@
 """A report as one screen of plain text."""
 
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from pdt.models.diagnostics import Diagnostics
 from pdt.report import phrases, tables
@@ -14,18 +14,31 @@ _MOST_WARNINGS = 3
 
 
 def render_text(report: Report) -> str:
-    """Return the report's main points. The verdict and each note stay whole, however long."""
-    blocks = (
-        [_one_line(report.verdict), *(f"- {_one_line(note)}" for note in report.notes)],
-        *(_risks(title, comparison) for title, comparison in tables.comparisons(report).items()),
-        [line for label, fact in _facts(report) for line in labelled(label, fact)],
-    )
-    return "\n\n".join("\n".join(block) for block in blocks if block)
+    """Return the report's main points."""
+    risks = (_risks(title, comparison) for title, comparison in tables.comparisons(report).items())
+    return paragraphs(opening(report.verdict, report.notes), *risks, fact_lines(_facts(report)))
+
+
+def paragraphs(*blocks: list[str]) -> str:
+    return "\n\n".join("\n".join(lines) for lines in blocks if lines)
+
+
+def opening(verdict: str, notes: Iterable[str]) -> list[str]:
+    """The verdict and each note stay whole, however long."""
+    return [_one_line(verdict), *(f"- {_one_line(note)}" for note in notes)]
+
+
+def fact_lines(facts: Iterable[tuple[str, str]]) -> list[str]:
+    return [line for label, fact in facts for line in _labelled(label, fact)]
+
+
+def inline(rows: Iterable[tables.Row]) -> str:
+    return ", ".join(" ".join(row) for row in rows)
 
 
 def table_lines(table: tables.Table) -> list[str]:
     """Return the header and the rows in aligned columns."""
-    rows = (table.header, *table.rows)
+    rows = [tuple(map(_one_line, row)) for row in (table.header, *table.rows)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
@@ -41,21 +54,21 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
     yield "Chosen", _chosen(report.chosen)
     if report.detail:
         yield from _detail(report.detail)
-    yield "Counts", _pairs(tables.counts_table(report.counts))
+    yield "Counts", inline(tables.counts_table(report.counts).rows)
     if report.fits:
         yield from _fits(report.fits)
 
 
 def _chosen(chosen: Mapping[str, float]) -> str:
     rows = tables.chosen_table(chosen).rows
-    leaders = ", ".join(" ".join(row) for row in rows[:_MOST_CANDIDATES])
+    leaders = inline(rows[:_MOST_CANDIDATES])
     n_others = len(rows) - _MOST_CANDIDATES
     return f"{leaders}, and {n_others} more" if n_others > 0 else leaders
 
 
 def _detail(detail: Detail) -> Iterator[tuple[str, str]]:
     if detail.movement.share_moved:
-        yield "Movement", _pairs(tables.movement_table(detail.movement))
+        yield "Movement", inline(tables.movement_table(detail.movement).rows)
         if gains := [row[-1] for row in tables.size_table(detail.by_size).rows]:
             yield "By size", f"gain over the plug-in, small rows to large: {', '.join(gains)}"
     yield "Predictive", phrases.calibration_summary(detail.calibration)
@@ -70,11 +83,7 @@ def _fits(fits: Mapping[str, Diagnostics]) -> Iterator[tuple[str, str]]:
         yield "", f"and {len(warnings) - _MOST_WARNINGS} more, in the HTML and JSON reports"
 
 
-def _pairs(table: tables.Table) -> str:
-    return ", ".join(" ".join(row) for row in table.rows)
-
-
-def labelled(label: str, fact: str) -> list[str]:
+def _labelled(label: str, fact: str) -> list[str]:
     """Return at most two lines, and none for an empty fact."""
     return textwrap.wrap(
         _one_line(fact),

@@ -124,6 +124,35 @@ def test_the_page_shows_a_failure_as_text(policy, conjugate):
     assert "Expected-cost curves" in page
 
 
+@pytest.mark.parametrize(
+    ("actions", "shown"),
+    [
+        (amortized.Interval(-4, 0.1), "-4 to 0.1"),
+        (amortized.Box([0, -1], [5, 1]), "(0 to 5) by (-1 to 1)"),
+        (amortized.Choices(["wait", "007"]), "wait, 007"),
+        (amortized.Choices(range(200)), "0, 1, 2, 3, 4, 5, 6, 7, 8, 9, and 190 more"),
+    ],
+)
+def test_the_report_gives_the_actions_in_words(actions, shown, policy):
+    report = policy.with_cost(lambda theta, action: theta[:, 0], actions).report
+    assert f"{shown}; the best constant is" in str(report)
+
+
+def test_a_missing_status_is_no_failure_and_any_other_is_text(policy, conjugate):
+    status = pd.Series(["ok", None, pd.NA, 3, "two\nlines", *["ok"] * 95])
+    tested = policy.tested_on(*conjugate.simulate(100), status=status)
+    assert tested.trial.failures == {"3": 1, "two\nlines": 1}
+    assert "(1 3; 1 two lines)" in str(tested.report)
+
+
+def test_flags_with_a_gap_can_be_priced_as_they_were_decided(policy):
+    flags = policy.with_cost(lambda t, a: (t[:, 0] > 0) != a, amortized.Choices([False, True]))
+    x = pd.Series([1, np.nan, -1], index=list("abc"))
+    table = flags.explain(x)
+    assert table["decision"].dropna().to_dict() == {"a": True, "c": False}
+    np.testing.assert_allclose(flags.expected_cost(x, table["decision"]), table["expected_cost"])
+
+
 def test_useless_observations_are_not_said_to_help(conjugate):
     theta, x = conjugate.simulate(500, dimensions=2)
     policy = amortized.fit(theta[:, 0], x[:, 1], conjugate.squared, conjugate.actions)
@@ -141,6 +170,7 @@ def test_useless_observations_are_not_said_to_help(conjugate):
         ({"actions": [0, 1]}, "actions must be"),
         ({"method": "abc"}, "method must be"),
         ({"seed": -1}, "seed must be"),
+        ({"status": "ok"}, "status must have shape"),
         ({"x": np.zeros((99, 1))}, "100 rows but x has 99"),
         ({"x": np.zeros((100, 2, 2))}, "must have shape"),
         ({"x": ["a"] * 100}, "real numbers"),
@@ -180,5 +210,7 @@ def test_bad_questions_are_refused(policy):
         policy.decide(np.zeros((3, 2)))
     with pytest.raises(ValueError, match="not one of the actions"):
         policy.expected_cost([[0.0]], 5)
+    with pytest.raises(ValueError, match="2 is not one of the actions: 0, 1"):
+        policy.with_cost(tilted, amortized.Choices([0, 1])).expected_cost([[0.0]], 2)
     with pytest.raises(ValueError, match="one for each observation"):
         policy.expected_cost([[0.0]], [1, 2])

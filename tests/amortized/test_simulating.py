@@ -1,4 +1,5 @@
 import os
+import threading
 import time
 
 import numpy as np
@@ -69,6 +70,14 @@ def test_a_timeout_changes_no_result():
 
     plain, guarded = (amortized.simulate(prior, own, 9, timeout=each) for each in (None, 60))
     assert np.array_equal(plain.x, guarded.x)
+
+
+def test_a_timeout_that_cannot_be_kept_is_refused():
+    lock = threading.Lock()
+    with pytest.raises(ValueError, match="for no limit"):
+        amortized.simulate(prior, noisy, 9, timeout=np.inf)
+    with pytest.raises(ValueError, match="sent to another process"):
+        amortized.simulate(prior, lambda theta, rng: lock and theta, 9, timeout=60)
 
 
 @pytest.mark.parametrize(

@@ -198,6 +198,24 @@ def test_a_mistake_is_named_before_anything_is_simulated(override, message, tmp_
     assert not (tmp_path / "calls.log").exists()
 
 
+def test_a_kept_column_cannot_be_overwritten_by_a_side_of_a_box(tmp_path):
+    config = write_job(tmp_path) / "config.yaml"
+    (tmp_path / "cost.py").write_text("def squared(theta, action): return action[:, 0]")
+    overrides = ["decision.actions={box: [[0, 1]]}", "observations.keep=[decision_1]"]
+    with pytest.raises(ValueError, match="'decision_1' of its own"):
+        bind(read_config(SimulatorConfig, config, overrides))
+
+
+def test_stored_simulations_may_give_their_status_as_a_category(tmp_path):
+    config = write_job(tmp_path) / "config.yaml"
+    status = pd.Categorical(["stiff", *[None] * 29])
+    table = pd.DataFrame({"theta": np.arange(30), "x": np.arange(30), "simulation_status": status})
+    table.to_parquet(tmp_path / "stored.parquet")
+    stored = "simulations={table: stored.parquet, parameters: theta, summaries: x}"
+
+    assert bind(read_config(SimulatorConfig, config, [stored]))[1].failures() == {"stiff": 1}
+
+
 def test_the_sir_example_is_the_papers_problem(tmp_path):
     campaign, experiment = bind(read_config(SimulatorConfig, write_example("sir", tmp_path, None)))
     theirs = amortized.simulate(sir.prior, sir.simulator, 1000, seed=experiment.seed)

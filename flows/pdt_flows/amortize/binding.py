@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from pdt.amortized.actions import Actions, Box, Choices, Interval
+from pdt.amortized.actions import Actions, Box, Choices, Interval, decision_columns
 from pdt.amortized.campaign import STATUS, Campaign
 from pdt.amortized.policy import N_PROBES, probe
 from pdt.amortized.run import POLICY_COLUMNS
@@ -42,7 +42,7 @@ def bind(config: SimulatorConfig) -> tuple[Campaign, Experiment | Simulations]:
     with under("decision"):
         probe(campaign.cost, campaign.actions, apply_target(theta, campaign.target))
     with under("observations"):
-        _check_observations(config, campaign.columns)
+        _check_observations(config, campaign)
     return campaign, source
 
 
@@ -127,10 +127,10 @@ def _stored(place: Location, campaign: Campaign) -> Simulations:
     return campaign.from_table(to_frame(table.rename_columns(names)))
 
 
-def _check_observations(config: SimulatorConfig, columns: Columns) -> None:
-    copied = columns.ids + columns.keep
-    if clash := [name for name in copied if name in POLICY_COLUMNS]:
+def _check_observations(config: SimulatorConfig, campaign: Campaign) -> None:
+    columns, taken = campaign.columns, (*decision_columns(campaign.actions), *POLICY_COLUMNS)
+    if clash := [name for name in columns.copied if name in taken]:
         raise InputError(f"the output has a column {clash[0]!r} of its own; rename yours")
     if rows := observations_of(config):
-        first, required = find_files(rows)[0], copied + columns.numeric
+        first, required = find_files(rows)[0], columns.copied + columns.numeric
         match_headers(schema_of(first, required).names, first.file, required=required)

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
+from pdt.amortized.fitting import Method
 from pdt_flows.config import JobConfig, Names, Section
 from pdt_flows.config_file import read_values
 
@@ -91,7 +92,7 @@ class SimulatorConfig(JobConfig):
     """The actions and their cost."""
     observations: Observations = Observations()
     """The rows to decide."""
-    method: Literal["default", "bam", "npe"] = "default"
+    method: Method = "default"
     """PDT's own method, or one of the two published ones."""
 
 

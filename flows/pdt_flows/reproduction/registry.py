@@ -43,7 +43,7 @@ def check_request(
 ) -> tuple[list[Experiment], JobConfig]:
     """Find every mistake, and every file to download, before anything is started."""
     experiments = list(dict.fromkeys(map(find_experiment, names)))
-    if fixed := [each for each in overrides if not each.startswith(("cluster", "device"))]:
+    if fixed := [each for each in overrides if not each.startswith("cluster")]:
         raise InputError(f"--set {fixed[0]}: an experiment's own settings are fixed")
     settings = read_job_settings(None, overrides)
     Output(Location.of(out)).check([])

@@ -11,7 +11,6 @@ from pdt.amortized.problems.problem import FINE_GRID, Problem
 from pdt.amortized.problems.references import Reference
 from pdt.amortized.simulating import Experiment, join
 from pdt.arrays import Array
-from pdt.learning import Device
 
 N_TEST_CASES = 1000
 
@@ -26,12 +25,10 @@ class Contest:
         parts = [experiment.run(chunk, test=test) for chunk in experiment.chunks(budget)]
         return join(parts, budget).usable(1)
 
-    def policies(
-        self, method: Method, theta: Array, x: Array, device: Device = "auto"
-    ) -> dict[str, Policy]:
+    def policies(self, method: Method, theta: Array, x: Array) -> dict[str, Policy]:
         """Return a policy for each decision. NPE learns all parameters, once for all decisions."""
         decisions = self.problem.decisions
-        train = partial(fit, theta, x, method=method, device=device, seed=self.seed)
+        train = partial(fit, theta, x, method=method, device="cpu", seed=self.seed)
         if method != "npe":
             return {
                 name: train(d.cost, d.actions, target=d.target) for name, d in decisions.items()
@@ -42,7 +39,7 @@ class Contest:
 
     def score(self, method: Method, budget: int, reference: Reference | None) -> dict[str, float]:
         """Return each decision's cost gap, or with no reference, its realised cost."""
-        policies = self.policies(method, *self.simulations(budget), device="cpu")
+        policies = self.policies(method, *self.simulations(budget))
         if reference is None:
             theta, x = self.simulations(N_TEST_CASES, test=True)
             return {
