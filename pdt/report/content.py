@@ -8,6 +8,9 @@ from typing import Any
 
 from pdt.models.diagnostics import Diagnostics
 
+LESS_SKEWED = "less right-skewed than the outcomes"
+MORE_SKEWED = "more right-skewed than the outcomes"
+
 
 @dataclass(frozen=True)
 class Interval:
@@ -58,7 +61,8 @@ class Calibration:
 
     ``observed`` is the share of outcomes below the quantile at each of ``levels``. ``bias`` is how
     far the predictive lies above the outcomes, in units of its spread. ``dispersion`` is how many
-    times wider it should be. ``faults`` holds any of "biased", "too narrow" and "too wide".
+    times wider it should be. ``faults`` holds any of "biased", "too narrow" and "too wide", or
+    failing those, perhaps ``LESS_SKEWED`` or ``MORE_SKEWED``.
     """
 
     levels: tuple[float, ...]

@@ -1,16 +1,29 @@
 """The numbers in a report."""
 
+from dataclasses import replace
+from statistics import NormalDist
+
 import numpy as np
 
 from pdt.arrays import Array
 from pdt.evaluation import Estimate, estimate_mean, gain
 from pdt.evidence import Evidence, central_range, robust_scale
-from pdt.report.content import Calibration, Comparison, Detail, Interval, Movement, SizeBand
+from pdt.report.content import (
+    LESS_SKEWED,
+    MORE_SKEWED,
+    Calibration,
+    Comparison,
+    Detail,
+    Interval,
+    Movement,
+    SizeBand,
+)
 
 N_BANDS = 4
 N_PLOTTED = 600
 NOTABLE_BIAS = 0.2
 NOTABLE_DISPERSION = 1.25
+NOTABLE_SKEW = 0.5  # an exact predictive of rare counts shows up to 0.4, through its ties
 FAULT_SIGMAS = 3
 
 
@@ -35,6 +48,7 @@ def compare(
 
 
 def look_closer(evidence: Evidence, decisions: Array) -> Detail:
+    calibration = calibrate(evidence)
     moves = decisions - evidence.plug_in
     plotted = np.unique(np.linspace(0, len(evidence) - 1, N_PLOTTED).astype(np.intp))
     return Detail(
@@ -44,7 +58,7 @@ def look_closer(evidence: Evidence, decisions: Array) -> Detail:
             median_size=float(np.median(np.abs(moves))),
             largest=float(np.abs(moves).max()),
         ),
-        calibrate(evidence),
+        replace(calibration, faults=calibration.faults or _skew_faults(evidence)),
         _by_size(evidence, decisions),
         tuple(evidence.plug_in[plotted].tolist()),
         tuple(decisions[plotted].tolist()),
@@ -52,10 +66,7 @@ def look_closer(evidence: Evidence, decisions: Array) -> Detail:
 
 
 def calibrate(evidence: Evidence) -> Calibration:
-    summary, outcomes = evidence.summary, evidence.outcomes
-    low, high = (summary.level_of(outcomes, side=side)[:, None] for side in ("left", "right"))
-    # An outcome that ties with several quantiles, as counts do, is spread evenly over their levels.
-    below = np.clip((summary.levels - low) / np.maximum(high - low, 1e-12), 0, 1)
+    """Find the faults of centre and width. These also steer training, which skew does not."""
     errors, scale, expected = _errors(evidence)
     residuals = errors / scale
     bias = estimate_mean(-np.clip(residuals, *central_range(residuals)), evidence.clusters)
@@ -69,12 +80,38 @@ def calibrate(evidence: Evidence) -> Calibration:
         "too wide": ratio < 1 / notable,
     }
     return Calibration(
-        tuple(summary.levels.tolist()),
-        tuple(below.mean(axis=0).tolist()),
+        tuple(evidence.summary.levels.tolist()),
+        tuple(_below(evidence).mean(axis=0).tolist()),
         bias.value,
         ratio,
         tuple(name for name, found in faults.items() if found),
     )
+
+
+def _below(evidence: Evidence) -> Array:
+    """Return how much of each outcome lies below each of its quantiles, (n_rows, n_levels)."""
+    summary, outcomes = evidence.summary, evidence.outcomes
+    low, high = (summary.level_of(outcomes, side=side)[:, None] for side in ("left", "right"))
+    # An outcome that ties with several quantiles, as counts do, is spread evenly over their levels.
+    return np.asarray(np.clip((summary.levels - low) / np.maximum(high - low, 1e-12), 0, 1))
+
+
+def _skew_faults(evidence: Evidence) -> tuple[str, ...]:
+    """Judge the skewness of the outcomes' normal scores, which an exact predictive makes zero.
+
+    A wrong centre or width would crowd the outcomes between a few quantiles, and mimic skew.
+    """
+    edges = np.array([0, *evidence.summary.levels, 1])
+    scores = np.array([NormalDist().inv_cdf(middle) for middle in (edges[1:] + edges[:-1]) / 2])
+    between = np.diff(_below(evidence), prepend=0, append=1)
+    shares = between.mean(axis=0)
+    scores -= shares @ scores
+    scores /= np.sqrt(shares @ scores**2) or 1.0
+    # The linear term has mean zero; it gives the error its allowance for the estimated centre.
+    skew = estimate_mean(between @ (scores**3 - 3 * scores), evidence.clusters)
+    if abs(skew.value) <= max(NOTABLE_SKEW, skew.margin(FAULT_SIGMAS)):
+        return ()
+    return (LESS_SKEWED if skew.value > 0 else MORE_SKEWED,)
 
 
 def _errors(evidence: Evidence) -> tuple[Array, Array, float]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from pdt.findings import BAD_DRAWS, CENSORED, NO_DRAWS, WILD, Findings
 from pdt.models.diagnostics import Diagnostics
-from pdt.report.content import Calibration, Comparison, Detail, Report
+from pdt.report.content import LESS_SKEWED, MORE_SKEWED, Calibration, Comparison, Detail, Report
 from pdt.report.formatting import numbers
 
 NEGLIGIBLE_GAIN = 0.01
@@ -126,3 +126,5 @@ def _on_calibration(calibration: Calibration) -> Iterator[str]:
             f"The predictive is {fault}: outcomes scatter {calibration.dispersion:.2g} times as "
             "widely as it expects."
         )
+    for fault in {LESS_SKEWED, MORE_SKEWED}.intersection(calibration.faults):
+        yield f"The predictive is about right in centre and width, but {fault}."
