@@ -1,6 +1,9 @@
-"""CSV files as Arrow batches of text. DuckDB finds the separator, and parses."""
+"""CSV files as Arrow batches of text. DuckDB finds the separator, and parses.
 
-import csv
+It sniffs the header alone. Given the whole file, it splits ``0,5;1,5`` at the commas, takes a title
+that a spreadsheet padded for the header, and skips every row above a last line that is too wide.
+"""
+
 import gzip
 import itertools
 import os
@@ -13,7 +16,6 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -21,9 +23,8 @@ from pdt.errors import InputError
 from pdt.storage.headers import check_width, header_key
 
 BATCH_CELLS = 1_000_000
-TINY_LINES = 500
 MAX_TITLE_LINES = 50
-MAX_LINE_BYTES = 2_000_000  # DuckDB's own limit
+MAX_LINE_BYTES = 2_000_000  # DuckDB's own limit, but it drops a far longer last line in silence
 _BLANK, _NULL, _NO_CELLS = pa.scalar(""), pa.scalar(None, pa.string()), pa.array([], pa.string())
 
 _SNIFF = """
@@ -31,7 +32,7 @@ _SNIFF = """
         skip = 0, comment = '', quote = '"', escape = '"', ignore_errors = true)
 """
 _READ = """
-    FROM read_csv($path, auto_detect = false, delim = $separator, columns = $columns,
+    FROM read_csv($path, auto_detect = false, delim = $separator, columns = $columns, skip = $skip,
         header = false, quote = '"', escape = '"', strict_mode = true, hive_partitioning = false)
 """
 
@@ -51,26 +52,23 @@ def read_csv(path: Path, names: Collection[str] = ()) -> Iterator[pa.Table]:
     """
     opener: Any = gzip.open if path.name.lower().endswith(".gz") else open
     with _naming(path), opener(path, "rt", encoding="utf-8-sig") as file:
-        lines = ("\n" if line.isspace() else line for line in _lines(file, path))
-        head = list(itertools.islice(lines, TINY_LINES))
-        at, header = _find_header(head[: MAX_TITLE_LINES + 1], names, path)
+        lines = _lines(file, path)
+        head = list(itertools.islice(lines, MAX_TITLE_LINES + 1))
+        at, header = _find_header(head, names, path)
         columns = [cell or f"column{i}" for i, cell in enumerate(header.cells)]
         yield pa.table([_NO_CELLS] * len(columns), names=columns)
-        if len(head) < TINY_LINES and (cells := _plain_columns(head[at:], header)):
-            yield pa.table(cells, names=columns)
-            return
         # The title's lines stay, as empty ones, so that an error gives the right line number.
         with _copied(itertools.chain(["\n"] * at, head[at:], lines)) as copy:
-            batches = _batches(copy, header.separator, len(columns))
-            for batch in itertools.chain([next(batches).slice(1)], batches):
-                yield _without_empty_rows(batch).rename_columns(columns)
+            for batch in _batches(copy, header.separator, len(columns), skip=at + 1):
+                yield batch.filter(pc.coalesce(*batch.columns).is_valid()).rename_columns(columns)
 
 
 def _lines(file: Any, path: Path) -> Iterator[str]:
+    """DuckDB is strict about cells only if it is also strict about line ends and blank lines."""
     while line := file.readline(MAX_LINE_BYTES):
         if len(line) == MAX_LINE_BYTES:
             raise InputError(f"{path} has a line over the limit of {MAX_LINE_BYTES:,} bytes")
-        yield line
+        yield "\n" if line.isspace() else line
 
 
 def _find_header(head: list[str], names: Collection[str], path: Path) -> tuple[int, _Line]:
@@ -114,28 +112,18 @@ def _sniff(text: str) -> _Line:
         with _copied([text]) as copy, _database(os.getpid()).cursor() as cursor:
             [(separator, n_columns)] = cursor.execute(_SNIFF, {"path": copy}).fetchall()
             check_width(n_columns, "the CSV file")
+            separator = separator if n_columns > 1 else ";"  # a lone column's commas are decimal
             first = next(_batches(copy, separator, n_columns))
     except (duckdb.InvalidInputException, OSError):
         return _Line()
     return _Line(separator, tuple(column[0].as_py() or "" for column in first.columns))
 
 
-def _plain_columns(lines: list[str], header: _Line) -> list[pa.Array]:
-    """Spare a tiny file the cost of a query. Give nothing if it is at all unusual, or malformed."""
-    try:
-        rows = [row for row in csv.reader(lines, delimiter=header.separator, strict=True) if row]
-    except csv.Error:
-        return []
-    if any(len(row) != len(header.cells) or '"' in "".join(row) for row in rows):
-        return []
-    filled = filter(any, ([cell.strip() or None for cell in row] for row in rows[1:]))
-    return [pa.array(column, pa.string()) for column in zip(*filled, strict=True)]
-
-
-def _batches(copy: str, separator: str, n_columns: int) -> Iterator[pa.Table]:
+def _batches(copy: str, separator: str, n_columns: int, skip: int = 0) -> Iterator[pa.Table]:
     columns = {f"c{i}": "VARCHAR" for i in range(n_columns)}
+    params = {"path": copy, "separator": separator, "columns": columns, "skip": skip}
     with _database(os.getpid()).cursor() as cursor:
-        rows = cursor.sql(_READ, params={"path": copy, "separator": separator, "columns": columns})
+        rows = cursor.sql(_READ, params=params)
         for batch in rows.to_arrow_reader(min(BATCH_CELLS // n_columns, 65_536)):
             yield pa.table(list(map(_trimmed, batch.columns)), names=batch.column_names)
 
@@ -156,7 +144,6 @@ def _database(process: int) -> Any:
 
 @contextmanager
 def _copied(lines: Iterable[str]) -> Iterator[str]:
-    """DuckDB is strict about fields only if it is also strict about line ends and blank lines."""
     with tempfile.NamedTemporaryFile("w", -1, "utf-8", "\n", ".csv", "pdt-") as copy:
         copy.writelines(lines)
         copy.flush()
@@ -180,12 +167,3 @@ def _cause(error: Exception) -> str:
     lines = str(error).removeprefix("Invalid Input Error: ").splitlines()
     finding = itertools.takewhile(lambda line: not line.startswith(("Possible", "The se")), lines)
     return "; ".join(line[:200] for line in finding if line)
-
-
-def _without_empty_rows(table: pa.Table) -> pa.Table:
-    filled = np.zeros(table.num_rows, dtype=np.bool_)
-    for column in table.columns:
-        filled |= np.asarray(column.is_valid())
-        if filled.all():
-            return table
-    return table.filter(filled)

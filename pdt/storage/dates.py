@@ -11,16 +11,22 @@ _DATE = (
     rf"({_YEAR}[/.-]\d\d?[/.-]\d\d?|\d\d?[/. -]+(\d\d?|[A-Za-z]{{3,9}})[/. -]+{_YEAR}"
     rf"|[A-Za-z]{{3,9}} \d\d?,? {_YEAR})([ T]\d\d?:\d\d.*)?"
 )
-_YEAR_LAST = r"^(\d{1,2})[/.-](\d{1,2})[/.-]\d{2,4}"
+_YEAR_LAST = r"^\D*(\d{1,2})[/. -]+(\d{1,2})[/. -]+\d{2,4}"
+_SERIAL = r"\d{5}([.,]\d+)?"
 
 
 class UnclearDatesError(InputError):
     """Either the day or the month could come first."""
 
 
+def spells_dates(text: "pd.Series[str]") -> bool:
+    """Tell whether each of some ids or levels has the form of a date with a four-digit year."""
+    return len(text) > 0 and bool(text.str.fullmatch(_DATE, na=False).all())
+
+
 def spelled_dates(text: "pd.Series[str]", column: object) -> Array | None:
-    """Return ids or levels as datetime64, if every one spells a date with a four-digit year."""
-    if not len(text) or not text.str.fullmatch(_DATE, na=False).all():
+    """Return ids or levels as datetime64, if every one spells a date."""
+    if not spells_dates(text):
         return None
     dates = parse_dates(text, str(column))
     return None if np.isnat(dates).any() else dates
@@ -28,6 +34,12 @@ def spelled_dates(text: "pd.Series[str]", column: object) -> Array | None:
 
 def parse_dates(text: "pd.Series[str]", column: str) -> Array:
     """Return datetime64 in UTC, with NaT for text that is no date."""
+    # Spreadsheets count days from 1900 or from 1904, and a CSV file does not say which.
+    if len(serials := text[text.str.fullmatch(_SERIAL, na=False)]):
+        raise InputError(
+            f"column {column!r} holds {serials.iloc[0]!r} where a date belongs. If that is a "
+            "spreadsheet's serial number, format the column as dates and save it again"
+        )
     dates = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce").dt.as_unit("us")
     # Two groups of digits, or a year: the lenient parser would make a date of "March" or "now".
     is_dated = text.str.contains(r"\d\D+\d|\d{4}")
@@ -43,7 +55,7 @@ def parse_dates(text: "pd.Series[str]", column: str) -> Array:
 def _is_day_first(text: "pd.Series[str]", column: str) -> bool:
     first, second = text.str.extract(_YEAR_LAST).dropna().astype(int).to_numpy().T
     day_first, month_first = bool((first > 12).any()), bool((second > 12).any())
-    if not month_first and text.str.match(r"\d\d?\.").all():
+    if not month_first and text.str.match(r"\D*\d\d?\.").all():
         return True  # no country writes the month first with points
     if day_first == month_first and (first != second).any():
         trouble = "mixes both orders" if day_first else "could be read either way"

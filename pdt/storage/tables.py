@@ -1,5 +1,6 @@
 """Read a table from CSV, Parquet or Arrow IPC, and read its columns as numbers, flags or times."""
 
+import math
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ CSV_SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz")
 PARQUET_SUFFIXES = (".parquet", ".pq")
 IPC_SUFFIXES = (".arrow", ".feather", ".ipc")
 SUFFIXES = CSV_SUFFIXES + PARQUET_SUFFIXES + IPC_SUFFIXES
+TOTAL_TO_LARGEST = 5  # a smaller last value, as in 1, 0, 1, 2, can be the sum by chance
 
 _MISSING = ["", "na", "n/a", "#n/a", "nan", "null"]
 _TRUE = ["true", "t", "yes", "y", "1", "1.0"]
@@ -51,7 +53,20 @@ def read_table(
     if is_csv:
         numeric = set(columns) - set(text_columns)
         table = with_numbers(with_decimal_points(table, numeric, path), text_columns)
+        _refuse_totals(table, numeric, path)
     return to_frame(table)
+
+
+def _refuse_totals(table: pa.Table, numeric: Collection[str], path: Path) -> None:
+    for name in sorted(set(numeric) - set(_text_among(table, numeric))):
+        values = _floats(table[name])
+        above, last = values[:-1][np.isfinite(values[:-1])], values[-1:].sum()
+        stands_out = abs(last) > TOTAL_TO_LARGEST * np.abs(above).max(initial=0)
+        if stands_out and math.isclose(last, above.sum(), rel_tol=1e-3):
+            raise InputError(
+                f"{path} ends in a row of totals: the last value of column {name!r}, {last:g}, is "
+                "the sum of those above it. Delete that row or, if it is data, move it up"
+            )
 
 
 def to_frame(table: pa.Table) -> pd.DataFrame:
@@ -96,6 +111,8 @@ def times(rows: pd.DataFrame, column: str) -> Array:
     values = rows[column]
     if pd.api.types.is_numeric_dtype(values):
         return numbers(rows, column)
+    if values.dtype.kind == "M":
+        return pd.to_datetime(values, utc=True).dt.tz_localize(None).dt.as_unit("us").to_numpy()
     text = _as_text(values)
     words = _words(text)
     if _parse_numbers(words) is not None:

@@ -1,5 +1,6 @@
 import datetime
 import gzip
+import re
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from pyarrow import feather, parquet
 
 from pdt.errors import InputError
-from pdt.storage.csv_files import TINY_LINES, read_csv
+from pdt.storage.csv_files import read_csv
 from pdt.storage.tables import flags, numbers, read_table, times
 
 
@@ -53,6 +54,10 @@ def test_spreadsheet_dialects_give_the_same_table(read, text):
     assert read(text, columns=["a", "b"]).to_dict("list") == {"a": [1.5, 3], "b": [2, 4]}
 
 
+def test_a_lone_column_may_have_a_title_and_decimal_commas(read):
+    assert read("Sales\n\ny\n1,5\n\n2\n", columns=["y"])["y"].tolist() == [1.5, 2]
+
+
 def test_a_comma_that_could_mark_thousands_is_not_guessed(read):
     rows = read("a;b\n1,234;1,234\n12;0,5\n")
 
@@ -80,6 +85,7 @@ def test_names_stay_as_typed_and_an_exact_match_comes_first(read):
         ("A,b,a_\n1,2,3\n", "could be column 'A' or 'a_'"),
         ("1,2\na,b\n3,4\n", "line 1 could be a row of data"),
         ("a,b\n1,2\na,b,c\n1,2,3\n4,5,6\n", "Line: 3"),
+        ("a,b\n1,2\n3,4\n5,6,7\n", "Line: 4"),
         ("Title\n\na,b\n1,2\n3", "Line: 5"),
         ("Title\nA,x\n1,2\n", "no column 'b'; its columns are A, x"),
         ("a,b\n1,2\n".encode("utf-16"), "not UTF-8"),
@@ -124,16 +130,29 @@ def test_a_malformed_csv_is_refused(read, text):
 
 @settings(derandomize=True, deadline=None, max_examples=200, database=None)
 @given(st.lists(st.sampled_from(["x", ",", "x,y\n", '"', '"p,\nq"', " ", "\n"]), max_size=8))
-def test_a_tiny_file_is_read_as_a_large_one_is(tmp_path_factory, parts):
-    def rows(n_empty):
-        path = tmp_path_factory.getbasetemp() / "tiny.csv"
-        path.write_text("a,b\n" + ",\n" * n_empty + "".join(parts))
-        try:
-            return pa.concat_tables(read_csv(path)).to_pylist()
-        except InputError:
-            return None
+def test_a_file_is_refused_or_keeps_all_that_it_holds(tmp_path_factory, parts):
+    path, text = tmp_path_factory.getbasetemp() / "any.csv", "".join(parts)
+    path.write_text("a,b\n" + text)
 
-    assert rows(0) == rows(TINY_LINES)
+    try:
+        rows = pa.concat_tables(read_csv(path)).to_pylist()
+    except InputError:
+        return
+
+    assert re.findall("[pqxy]", str(rows)) == re.findall("[pqxy]", text)
+
+
+@pytest.mark.parametrize("total", ["Total;-;14,0", ";;14", "Summe;8;14,001"])
+def test_a_row_of_totals_is_refused(read, total):
+    rows = "id;n;y\n" + "".join(f"s{i};1;1,75\n" for i in range(8))
+
+    with pytest.raises(InputError, match=r"row of totals.*'y'"):
+        read(rows + total, columns=["id", "y"], text_columns=["id"])
+
+
+@pytest.mark.parametrize("values", [[0] * 9, [1, 0, 1, 0, 2], [1, -1] * 4 + [1, 1], [1] * 8 + [9]])
+def test_a_last_row_that_is_large_or_a_sum_by_chance_is_data(read, values):
+    assert read("y\n" + "\n".join(map(str, values)), columns=["y"])["y"].tolist() == values
 
 
 def test_a_cut_line_is_named(read):
@@ -206,6 +225,8 @@ def test_flags_take_the_usual_spellings():
         ("2024/02/01", "2024/2/13"),
         ("01.02.2024", "13.02.2024"),
         ("2/1/24", "2/13/24"),
+        ("01 02 2024", "13 02 2024"),
+        ("Thu 01/02/2024", "Tue 13/02/2024"),
         ("1 Feb 2024", "February 13, 2024"),
         ("2024-02-01T01:00+01:00", "2024-02-13 00:00Z"),
     ],
@@ -229,6 +250,8 @@ def test_numbered_times_sort_as_numbers():
     [
         (("01/02/2024", "03/02/2024"), "day and month"),
         (("13/02/2024", "02/14/2024"), "day and month"),
+        (("01 02 2024", "03 02 2024"), "day and month"),
+        (("2024-02-01", "45322"), "'45322'.*serial number"),
         (("2024-02-01", "March"), "'March'"),
         (("2024-02-01", "2024-02-31"), "'2024-02-31'"),
     ],
