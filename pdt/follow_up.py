@@ -88,7 +88,10 @@ def _joined(
         raise InputError(f"the decisions have no column {absent[0]!r}")
     taken = [*columns.hidden, *(name for name in wanted if name not in decisions)]
     names = match_headers(
-        list(map(str, outcomes.columns)), "the table of outcomes", required=[*columns.ids, *taken]
+        list(map(str, outcomes.columns)),
+        "the table of outcomes",
+        required=[*columns.ids, *taken],
+        optional=[DATE_KEY],
     )
     outcomes = outcomes.set_axis(names, axis="columns")
     outcomes = outcomes[np.isfinite(numbers(outcomes, columns.outcome))]

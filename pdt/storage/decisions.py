@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from pdt.errors import InputError
+from pdt.storage.headers import match_headers
 from pdt.storage.location import Location
 from pdt.storage.pieces import read_piece
 from pdt.storage.publishing import DATE_KEY, DECISIONS, Output
@@ -42,7 +43,12 @@ def read_rows(
     place: Location, required: Collection[str] = (), numeric: Collection[str] = ()
 ) -> pa.Table:
     """Read all of a file, or of a folder of files, whose headers may be spelled differently."""
-    return _stack(_chunks_in(place, required, numeric))
+    parts, seen = [], list[str]()
+    for part in _chunks_in(place, required, numeric):
+        names = match_headers(part.column_names, place, required=(), optional=seen)
+        seen = list(dict.fromkeys([*seen, *names]))
+        parts.append(part.rename_columns(names))
+    return _stack(parts)
 
 
 def _stack(tables: Iterable[pa.Table]) -> pa.Table:
@@ -50,13 +56,13 @@ def _stack(tables: Iterable[pa.Table]) -> pa.Table:
     parts = list(tables)
     parts = [part for part in parts if len(part)] or parts[:1]
     fields = {(field.name, field.type) for part in parts for field in part.schema}
-    n_types = Counter(name for name, kind in fields if kind != pa.null())
+    n_types = Counter(name for name, kind in fields if kind != pa.null() and not kind.num_fields)
 
     def agreed(part: pa.Table) -> pa.Table:
         kinds = [f.with_type(pa.string()) if n_types[f.name] > 1 else f for f in part.schema]
         return part.cast(pa.schema(kinds))
 
-    return pa.concat_tables(map(agreed, parts), promote_options="default")
+    return pa.concat_tables(map(agreed, parts), promote_options="permissive")
 
 
 def _chunks(output: Output) -> Iterator[pa.Table]:

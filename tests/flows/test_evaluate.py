@@ -86,6 +86,7 @@ def test_keeping_the_plug_in_draws_no_warning(publish):
     [
         (["007", "9007199254740993"], [7, 2**53 + 1]),
         (["7.0", "-08"], [7, -8]),
+        (["007", "8"], pd.Categorical([7, 8])),
         (["1.50", "2"], [1.5, 2.0]),
         (["true", "False"], [True, False]),
         (["2027-01-31", "2027-02-01"], [date(2027, 1, 31), date(2027, 2, 1)]),
@@ -100,9 +101,16 @@ def test_text_ids_join_typed_ones(publish, tmp_path, text, typed, text_is_ours):
     out = publish({"id": ours, "decision": [1.0, 2.0], "plug_in": 0.0})
     pd.DataFrame({"id": theirs, "y": [1, 2]})[::-1].to_parquet(tmp_path / "y.parquet", index=False)
 
-    overall = evaluate(out, tmp_path / "y.parquet").overall
+    for outcomes in (tmp_path / "y.parquet", pd.DataFrame({"id": theirs, "y": [1, 2]})):
+        overall = evaluate(out, outcomes).overall
 
-    assert (overall.n_rows, overall.risk) == (2, 0)
+        assert (overall.n_rows, overall.risk) == (2, 0)
+
+
+def test_accents_match_however_they_are_encoded(publish):
+    out = publish({"id": ["caf\u00e9", "bar"], "decision": 1.0, "plug_in": 0.0})
+
+    assert evaluate(out, pd.DataFrame({"id": ["cafe\u0301", "bar"], "y": 1})).overall.n_rows == 2
 
 
 def test_text_ids_on_both_sides_stay_text_and_unmatched_rows_are_counted(publish, tmp_path):
@@ -116,6 +124,16 @@ def test_text_ids_on_both_sides_stay_text_and_unmatched_rows_are_counted(publish
     assert report.counts["decisions with no outcome yet"] == 1
 
 
+def test_files_of_outcomes_may_hold_draws_of_different_types(publish, tmp_path):
+    out = publish({"id": [4, 8], "decision": 1.0, "plug_in": 0.0})
+    (tmp_path / "y").mkdir()
+    for size in (4, 8):
+        rows = pd.DataFrame({"id": [size], "y": 1, "draws": [np.ones(3, f"f{size}")]})
+        rows.to_parquet(tmp_path / "y" / f"{size}.parquet")
+
+    assert evaluate(out, tmp_path / "y").overall.n_rows == 2
+
+
 def test_ids_that_recur_join_by_date_too(publish):
     for night in (0, 1):
         out = publish(
@@ -124,6 +142,7 @@ def test_ids_that_recur_join_by_date_too(publish):
     outcomes = pd.DataFrame({"id": 1, "y": [0, 1], "run_date": [FIRST, FIRST + timedelta(1)]})
 
     assert evaluate(out, outcomes).overall.risk == 0
+    assert evaluate(out, outcomes.rename(columns={"run_date": "Run Date"})).overall.risk == 0
     with pytest.raises(pdt.InputError, match="more than one outcome has id 1"):
         evaluate(out, outcomes.drop(columns="run_date"))
     assert evaluate(out, outcomes[:1].drop(columns="run_date")).overall.n_groups == 1

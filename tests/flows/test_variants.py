@@ -114,6 +114,7 @@ def test_the_files_of_a_folder_may_each_be_saved_differently(tmp_path):
 
     rows = to_frame(read_rows(Location.of(tmp_path), NAMES, ["x", "y"]))
 
+    assert sorted(rows) == sorted(CLEAN)
     np.testing.assert_array_equal(numbers(rows, "x"), np.tile(CLEAN["x"], len(VARIANTS)))
 
 
@@ -143,6 +144,43 @@ def test_an_unclear_date_matches_only_as_typed():
     assert match_rows(unclear, unclear[:1], ["day"]).tolist() == [0, -1]
     with pytest.raises(InputError, match="day and month"):
         match_rows(CLEAN, unclear, ["day"])
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        DAYS.strftime("%d/%m/%y"),
+        DAYS.strftime("%Y%m%d").astype(int),
+        DAYS.date,
+        pd.Categorical(DAYS),
+    ],
+    ids=["short years", "digits", "objects", "categories"],
+)
+def test_dates_in_any_form_match_spelled_ones(days):
+    decisions = CLEAN.assign(day=DAYS.strftime("%d.%m.%Y"))
+
+    found = match_rows(decisions, CLEAN.assign(day=days), ["day", "shop_id"])
+
+    assert found.tolist() == list(range(40))
+
+
+def test_decisions_may_spell_one_date_in_two_ways():
+    decisions = pd.DataFrame({"day": ["2024-01-31", "31.01.2024"]})
+
+    assert match_rows(decisions, decisions[:1], ["day"]).tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("serials", [[45316], ["45316,5"], ["2024-01-25", "45317"]])
+@pytest.mark.parametrize("days", [DAYS, CLEAN["day"]], ids=["typed", "text"])
+def test_serial_numbers_among_dates_are_refused(days, serials):
+    with pytest.raises(InputError, match="serial number"):
+        match_rows(CLEAN.assign(day=days), pd.DataFrame({"day": serials}), ["day"])
+
+
+def test_a_row_of_totals_among_outcomes_matches_nothing():
+    outcomes = pd.DataFrame({"day": ["Total", "25.01.2024"]})
+
+    assert match_rows(CLEAN[:1], outcomes, ["day"]).tolist() == [1]
 
 
 @pytest.mark.parametrize(
