@@ -74,9 +74,6 @@ class DeviceArray(NDArrayOperatorsMixin):
     def all(self) -> bool:
         return bool(self.tensor.all())
 
-    def any(self, axis: int) -> DeviceArray:
-        return DeviceArray(self.tensor.any(axis))
-
     def max(self, axis: int) -> DeviceArray:
         return DeviceArray(self.tensor.amax(axis))
 

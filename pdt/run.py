@@ -121,6 +121,10 @@ class Run:
         return cls(columns, model, {MAIN: {}}, maker.rule, maker.n_draws, maker.n_quantiles, 0)
 
 
+def reads_stored_draws(scorer: object) -> bool:
+    return isinstance(scorer, Run) and isinstance(scorer.model, StoredDraws)
+
+
 def find_model(path: Location | str | os.PathLike[str]) -> Location:
     """Return the folder of the saved model of a run, or of a saved maker."""
     root = Location.of(path)

@@ -56,7 +56,7 @@ class Receipt:
 
 
 def shard_key(scorer: Scorer, shard: Shard, *context: object) -> str:
-    """Name a shard's result by the content of its rows. Reading is cheap beside deciding."""
+    """Name a shard's result by the content of its rows."""
     chunks = [
         (piece.partition, piece.is_csv, content_key(chunk))
         for piece in shard.pieces
@@ -79,10 +79,7 @@ def score_shard(
         copied = [name for name in scorer.copied if name not in pieces[0].partition_values]
         tables = []
         for chunk in _merged(scorer, pieces):
-            # A model of the user's own expects numbers wherever the training table had them.
-            untyped = [name for name in chunk.column_names if name not in scorer.numeric]
-            typed = with_numbers(chunk, untyped) if scorer.reads_any else chunk
-            decided = scorer.decide_chunk(to_frame(typed))
+            decided = scorer.decide_chunk(_as_rows(scorer, chunk))
             table = _with_decisions(chunk.select(copied), decided)
             statuses += {
                 each["values"]: each["counts"]
@@ -99,6 +96,10 @@ def score_shard(
     return Receipt(parts, dict(statuses), n_drifted, types)
 
 
+def first_rows(scorer: Scorer, piece: Piece, count: int) -> pd.DataFrame:
+    return _as_rows(scorer, next(_read(scorer, piece)).slice(0, count))
+
+
 def column_names(scorer: Scorer) -> tuple[str, ...]:
     """Return the columns that a file of rows may be known by."""
     return (*scorer.copied, *scorer.required, *scorer.numeric)
@@ -107,6 +108,12 @@ def column_names(scorer: Scorer) -> tuple[str, ...]:
 def _read(scorer: Scorer, piece: Piece) -> Iterator[pa.Table]:
     required = dict.fromkeys([*scorer.copied, *scorer.required])
     return read_piece(piece, required, scorer.numeric, everything=scorer.reads_any)
+
+
+def _as_rows(scorer: Scorer, chunk: pa.Table) -> pd.DataFrame:
+    # A model of the user's own expects numbers wherever the training table had them.
+    untyped = [name for name in chunk.column_names if name not in scorer.numeric]
+    return to_frame(with_numbers(chunk, untyped) if scorer.reads_any else chunk)
 
 
 def _merged(scorer: Scorer, pieces: list[Piece]) -> Iterator[pa.Table]:

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
+from pdt.datasets import Manifest
 from pdt.report import tables
 from pdt.report.content import Report
 from pdt.report.follow_up import FollowUp
-from pdt_tasks.publishing import Manifest
 
 
 def show_report(report: Report) -> None:

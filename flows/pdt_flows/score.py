@@ -6,6 +6,9 @@ from pathlib import Path
 
 from prefect import flow
 
+from pdt.datasets import Manifest
+from pdt.run import reads_stored_draws
+from pdt.scored import COPIES, Scored, load_scorer
 from pdt.scoring import Format
 from pdt.storage.location import Location
 from pdt.storage.publishing import SCORE_NAMES, Output
@@ -18,8 +21,8 @@ from pdt_flows.names import after_file
 from pdt_flows.pool import Pool, task_pool
 from pdt_flows.progress import stage
 from pdt_flows.scorers import find_scorer
-from pdt_tasks.publishing import Manifest, publish_decisions
-from pdt_tasks.scoring import COPIES, Scored, decide_shard, split_csv
+from pdt_tasks.publishing import publish_decisions
+from pdt_tasks.scoring import decide_shard, split_csv
 
 
 @flow(name="pdt-score", flow_run_name=after_file("Score", "rows"), persist_result=False)
@@ -55,12 +58,8 @@ def run_scoring(
         model = output.work.put("scorers", find_scorer(run, rows, output, keep))
         shards = decide_rows(pool, model, rows, output.work, file_format=file_format)
         with stage("Publish"):
-            manifest = Manifest.of(
-                shards, {"run": str(run), "model": model.name, "rows": str(rows)}
-            )
+            manifest = publish_decisions(output, shards, model, run, rows)
             show_manifest(manifest)
-            publish_decisions(output, shards, manifest, model)
-            output.work.expire([model, *(shard.folder for shard in shards)])
     return manifest
 
 
@@ -80,7 +79,7 @@ def decide_rows(
         splits = (pool.submit(split_csv, model, *pair) for pair in zip(large, copies, strict=True))
         split = dict(zip(large, pool.gather("Split CSV files", splits, len(large)), strict=True))
         files = [split.get(piece, piece) for piece in files]
-    shards = plan_shards(files)
+    shards = plan_shards(files, whole_groups=reads_stored_draws(load_scorer(model)))
     tasks = (
         pool.submit(decide_shard, model, shard, name, work, file_format, grades)
         for shard in shards

@@ -1,18 +1,12 @@
 """The few lines that a command prints at its end."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from pdt.amortized.report import PolicyReport
+from pdt.datasets import Manifest
 from pdt.errors import PdtError
 from pdt.report import tables
 from pdt.report.content import Report
 from pdt.report.text import table_lines
 from pdt.storage.publishing import DECISIONS, Output
-
-if TYPE_CHECKING:
-    from pdt_tasks.publishing import Manifest
 
 
 def of_training(report: Report, output: Output) -> str:

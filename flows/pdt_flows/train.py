@@ -9,6 +9,7 @@ from pathlib import Path
 from prefect import flow, get_run_logger
 from prefect.futures import PrefectFuture
 
+from pdt.datasets import Manifest
 from pdt.errors import FitError
 from pdt.report.content import Report
 from pdt.rule import MAIN
@@ -24,7 +25,7 @@ from pdt_flows.pool import Pool, task_pool
 from pdt_flows.progress import stage
 from pdt_flows.score import decide_rows
 from pdt_tasks import training
-from pdt_tasks.publishing import Manifest, publish_run, report_on
+from pdt_tasks.publishing import publish_run, report_on
 from pdt_tasks.training import Predicted, Staged, fit_name
 
 LATEST_FIT_ATTEMPTS = 3

@@ -108,11 +108,9 @@ class Features:
 
     def outside(self, summary: Summary) -> Mask:
         """Mark the rows whose location or spread lies beyond the training range."""
-        coordinates = np.column_stack(
-            [summary.location, np.log(summary.spread + self.least_spread)]
-        )
-        beyond = (coordinates < self.low[:2]) | (coordinates > self.high[:2])
-        return cast(Mask, beyond.any(axis=1))
+        location, spread = summary.location, np.log(summary.spread + self.least_spread)
+        too_low = (location < self.low[0]) | (spread < self.low[1])
+        return cast(Mask, too_low | (location > self.high[0]) | (spread > self.high[1]))
 
     def basis(self, rows: Rows) -> Array:
         """Return the basis, (n_rows, len(COLUMNS))."""

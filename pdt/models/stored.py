@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from pdt.arrays import Array
 from pdt.errors import InputError
+from pdt.models.blocks import block_rows, spans
 from pdt.models.diagnostics import Diagnostics
 from pdt.models.protocol import Fit, Posterior
 
@@ -34,9 +35,8 @@ class StoredDraws:
         return posterior
 
     def statuses(self, rows: pd.DataFrame) -> Array:
-        has_draws = [
-            isinstance(cell, np.ndarray | list) and len(cell) for cell in rows[self.column]
-        ]
+        cells, kinds = rows[self.column].tolist(), (np.ndarray, list)
+        has_draws = [isinstance(cell, kinds) and len(cell) for cell in cells]
         return np.where(has_draws, "ok", "no usable draws").astype(object)
 
     def predict(self, posterior: Posterior, rows: pd.DataFrame, seed: int) -> Iterator[Array]:
@@ -46,8 +46,8 @@ class StoredDraws:
                 f"column {self.column!r} must hold as many draws in every row, "
                 f"but holds from {min(counts)} to {max(counts)}"
             )
-        for start in range(0, len(cells), 256):
-            draws = np.array(cells[start : start + 256])
+        for span in spans(len(cells), block_rows(max(counts, default=1))):
+            draws = np.array(cells[span])
             if draws.ndim != 2 or draws.dtype.kind not in "biuf":
                 raise InputError(f"column {self.column!r} must hold lists of numbers")
             yield draws

@@ -17,8 +17,8 @@ from pdt.storage.headers import match_headers
 from pdt.storage.location import Location
 from pdt.storage.tables import CSV_SUFFIXES, PARQUET_SUFFIXES, with_decimal_points
 
-# Rows are decided in chunks counted from the start of their file, and files are cut only between
-# chunks. So neither the shards nor the workers change a decision.
+# A model samples rows in chunks counted from the start of their file, and files are cut only
+# between chunks. So neither the shards nor the workers change a decision.
 CHUNK_ROWS = 32_768
 CHUNK_ROWS_WITH_DRAWS = 4096
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
@@ -124,12 +124,13 @@ def _naming(piece: Piece) -> Iterator[None]:
         raise InputError(f"{piece.file} cannot be read: {error}") from None
 
 
-def count_rows(piece: Piece) -> int:
+def group_sizes(piece: Piece) -> list[int]:
+    """Return the number of rows in each of the file's row groups, or record batches."""
     source = piece.copy or piece.file
     with _naming(piece), source.open() as file:
         if source.name.lower().endswith(PARQUET_SUFFIXES):
-            return int(parquet.read_metadata(file).num_rows)
-        return sum(_batch_sizes(file))
+            return _row_group_sizes(parquet.read_metadata(file))
+        return _batch_sizes(file)
 
 
 Reader = Callable[[list[str]], Iterator[pa.Table]]
@@ -154,15 +155,17 @@ def _opened(piece: Piece, names: Collection[str]) -> Iterator[tuple[list[str], R
 
 
 def _parquet_batches(reader: Any, piece: Piece, columns: list[str]) -> Iterator[pa.Table]:
-    sizes = [reader.metadata.row_group(i).num_rows for i in range(reader.num_row_groups)]
-
     empty = reader.schema_arrow.empty_table().select(columns)
 
     def read(group: int) -> Any:
         return reader.iter_batches(chunk_rows(empty), [group], columns, use_threads=False)
 
     yield empty
-    yield from _between(piece, sizes, read)
+    yield from _between(piece, _row_group_sizes(reader.metadata), read)
+
+
+def _row_group_sizes(metadata: Any) -> list[int]:
+    return [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
 
 
 def _ipc_batches(file: Any, piece: Piece, columns: list[str]) -> Iterator[pa.Table]:

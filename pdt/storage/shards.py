@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from pdt.errors import InputError
 from pdt.storage.location import Location
-from pdt.storage.pieces import CHUNK_ROWS, Piece, count_rows
-from pdt.storage.tables import SUFFIXES
+from pdt.storage.pieces import CHUNK_ROWS, Piece, group_sizes
+from pdt.storage.tables import PARQUET_SUFFIXES, SUFFIXES
 
 MOST_CHUNKS = 16  # a shard
 MOST_BYTES = 250_000_000
@@ -59,8 +59,12 @@ def find_files(rows: Location) -> list[Piece]:
     return pieces
 
 
-def plan_shards(files: Sequence[Piece]) -> list[Shard]:
-    """Split large files and batch small ones."""
+def plan_shards(files: Sequence[Piece], *, whole_groups: bool = False) -> list[Shard]:
+    """Split large files and batch small ones.
+
+    Parquet is entered only at the start of a row group. Where reading is much of the work, as for
+    stored draws, ``whole_groups`` spares each shard the rows before its own.
+    """
     counted = [_counted(piece) for piece in files]
     n_rows = sum(piece.n_rows for piece in counted)
     n_bytes = sum(piece.n_rows for piece in files) * BYTES_A_ROW
@@ -70,8 +74,7 @@ def plan_shards(files: Sequence[Piece]) -> list[Shard]:
     shards, batch, load = [], list[Piece](), 0
     for piece in counted:
         if piece.stop is not None and piece.n_rows > size:
-            cuts = [*range(0, piece.n_rows, size), piece.n_rows]
-            for start, stop in pairwise(cuts):
+            for start, stop in pairwise([*_starts(piece, size, whole_groups), piece.n_rows]):
                 part = Piece(piece.file, piece.partition, stop - start, start, stop, piece.copy)
                 shards.append(Shard((part,)))
             continue
@@ -83,9 +86,19 @@ def plan_shards(files: Sequence[Piece]) -> list[Shard]:
     return [*shards, Shard(tuple(batch))] if batch else shards
 
 
+def _starts(piece: Piece, size: int, whole_groups: bool) -> Sequence[int]:
+    if not (whole_groups and piece.file.name.lower().endswith(PARQUET_SUFFIXES)):
+        return range(0, piece.n_rows, size)
+    starts = [0]
+    for end in accumulate(group_sizes(piece)):
+        if starts[-1] + size <= end < piece.n_rows:
+            starts.append(end)
+    return starts
+
+
 def _counted(piece: Piece) -> Piece:
     """Give a large file its exact number of rows, which lets it be cut."""
     if piece.n_rows * BYTES_A_ROW < SMALL_FILE_BYTES or (piece.is_csv and piece.copy is None):
         return piece
-    n_rows = count_rows(piece)
+    n_rows = sum(group_sizes(piece))
     return replace(piece, n_rows=n_rows, stop=n_rows)

@@ -21,12 +21,14 @@ UNUSED_WORK_SECONDS = 14 * DAY
 
 def content_key(*inputs: object) -> str:
     """Hash tables, bytes and whatever ``saved`` can store. Another release gives other keys."""
+    from xxhash import xxh3_128_digest  # as fast as memory, where SHA-256 is slower than sorting
+
     digest = hashlib.sha256(RELEASE.encode())
     for item in inputs:
         if isinstance(item, pa.Table):
             item = _table_bytes(item)
         piece = item if isinstance(item, bytes | pa.Buffer) else saved.fingerprint(item)
-        digest.update(hashlib.sha256(piece).digest())
+        digest.update(xxh3_128_digest(piece))
     return digest.hexdigest()[:24]
 
 

@@ -7,6 +7,7 @@ from prefect import flow
 from pdt.amortized.campaign import Campaign
 from pdt.amortized.report import PolicyReport
 from pdt.amortized.simulating import Experiment
+from pdt.datasets import Manifest
 from pdt.errors import FitError
 from pdt.storage.location import Location
 from pdt.storage.publishing import Output
@@ -20,7 +21,7 @@ from pdt_flows.pool import Pool, task_pool
 from pdt_flows.progress import stage
 from pdt_flows.score import decide_rows
 from pdt_tasks.amortizing import Dataset, judge_policy, simulate_chunk, train_policy
-from pdt_tasks.publishing import Manifest, publish_run
+from pdt_tasks.publishing import publish_run
 
 
 @flow(
