@@ -40,7 +40,7 @@ def test_a_resample_keeps_the_indices_of_the_full_table(bind):
         "item": {"index": "item"},
         "size": {"column": "size", "per": "item"},
         "X": {"columns": ["x", "size"]},
-        "scale": {"value": "1e-3"},
+        "scale": {"value": 1e-3},
         "y": {"column": "y"},
         "censored": {"column": "sold_out"},
     }

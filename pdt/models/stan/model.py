@@ -14,7 +14,8 @@ import pandas as pd
 from pdt.arrays import Array
 from pdt.errors import InputError, under
 from pdt.models.blocks import block_rows, checked_draws, read_only, spans
-from pdt.models.inputs import Inputs, Specs, observed_rows
+from pdt.models.forms import observed_rows
+from pdt.models.inputs import Inputs, Specs
 from pdt.models.protocol import Fit, Posterior
 from pdt.models.source import Source, UserObject
 from pdt.models.stan.compile import executable, syntax_error
