@@ -1,8 +1,7 @@
 """Predictive draws from any library as one matrix, and other values lined up with its rows."""
 
 import re
-import warnings
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 
@@ -11,14 +10,8 @@ import pandas as pd
 
 from pdt.arrays import Array, Indices, is_on_gpu, to_numpy
 from pdt.errors import InputError
-from pdt.labels import (
-    counts_from_zero,
-    grid_labels,
-    index_of,
-    is_positional,
-    is_shuffled_count,
-    locate,
-)
+from pdt.labels import grid_labels, index_of, is_positional
+from pdt.matching import label_columns, locate, matching_order
 
 _EXPECTED_SHAPE = "(n_rows, n_draws) with draw_axis=1, or (n_draws, n_rows) with draw_axis=0"
 _STAN_ELEMENT = re.compile(r".+\[(\d+)\]")
@@ -77,13 +70,13 @@ class Draws:
         order = self.order_of(index, len(column), name)
         return column if order is None else column[order]
 
-    def align_table(self, table: Any, name: str, id_columns: Sequence[str] = ()) -> pd.DataFrame:
+    def align_table(self, table: Any, name: str) -> pd.DataFrame:
         """Return a DataFrame, or a dict of columns, in the rows' order and with a new index.
 
-        The table's labels are the columns that ``positions`` would use, or else its index.
+        The table's labels are the columns named like the draws' label levels, or else its index.
         """
         if isinstance(table, Mapping):
-            if not self._label_columns(list(table), id_columns):
+            if not label_columns(self.labels, list(table)):
                 columns = {key: self.align(table[key], f"{name}[{key!r}]") for key in table}
                 return pd.DataFrame(columns, index=pd.RangeIndex(self.n_rows))
             table = _as_frame(table, name)
@@ -91,25 +84,23 @@ class Draws:
             raise InputError(
                 f"{name} must be a DataFrame or a dict of columns, not {type(table).__name__}"
             )
-        index = self._table_labels(table, id_columns)
-        order = self.order_of(table.index if index is None else index, len(table), name)
+        keys = label_columns(self.labels, list(table))
+        order = self.order_of(index_of(table[keys]) if keys else table.index, len(table), name)
         return (table if order is None else table.iloc[order]).reset_index(drop=True)
 
-    def positions(
-        self, table: pd.DataFrame, id_columns: Sequence[str] = (), name: str = "the table"
-    ) -> Indices:
+    def positions(self, table: pd.DataFrame, id_columns: Sequence[str] = ()) -> Indices:
         """Return, for each row of ``table``, its row in the draws.
 
         Rows are matched on the columns named like the draws' label levels; failing that on a
         single id column, if the draws have one level. The draws may then hold further rows.
         Otherwise rows are matched by position, and the counts must agree.
         """
-        index = self._table_labels(table, id_columns)
-        if self.labels is not None and index is not None:
-            found = locate(self.labels, index, name)
+        keys = label_columns(self.labels, list(table), id_columns)
+        if self.labels is not None and keys:
+            found = locate(self.labels, index_of(table[keys]), "the table")
             if found is not None:
                 return found
-        self._check_count(len(table), name)
+        self._check_count(len(table), "the table")
         return np.arange(self.n_rows)
 
     def order_of(self, index: pd.Index | None, count: int, name: str) -> Indices | None:
@@ -117,18 +108,7 @@ class Draws:
         self._check_count(count, name)
         if index is None:
             return None
-        if self.labels is None:
-            if self.numbered and is_shuffled_count(index):
-                _warn_of_two_orders(name, "position")
-            return None
-        if is_positional(index):
-            if not is_shuffled_count(self.labels):
-                return None
-            _warn_of_two_orders(name, "label")
-        elif counts_from_zero(self.labels) and is_shuffled_count(index):
-            _warn_of_two_orders(name, "label")
-        found = locate(self.labels, index, name)
-        return None if found is None else np.argsort(found)
+        return matching_order(self.labels, index, name, numbered=self.numbered)
 
     def _check_count(self, count: int, name: str) -> None:
         if count == self.n_rows:
@@ -173,20 +153,6 @@ class Draws:
                 f"{self.row_shape or (self.n_rows,)}, but has shape {array.shape}"
             )
         return array.reshape(-1)
-
-    def _table_labels(self, table: pd.DataFrame, id_columns: Sequence[str]) -> pd.Index | None:
-        columns = self._label_columns(list(table.columns), id_columns)
-        return index_of(table[columns]) if columns else None
-
-    def _label_columns(self, columns: list[Hashable], id_columns: Sequence[str]) -> list[Hashable]:
-        if self.labels is None:
-            return []
-        levels = list(self.labels.names)
-        if id_columns and set(id_columns) <= set(levels):
-            return list(id_columns)
-        if named_alike := [level for level in levels if level in columns]:
-            return list(named_alike)
-        return list(id_columns) if len(levels) == len(id_columns) == 1 else []
 
 
 def as_draws(draws: Any, draw_axis: int | None = None) -> Draws:
@@ -314,12 +280,3 @@ def _as_frame(columns: Mapping[Any, Any], name: str) -> pd.DataFrame:
         return pd.DataFrame(dict(columns))
     except ValueError as error:
         raise InputError(f"the columns of {name} do not form a table: {error}") from error
-
-
-def _warn_of_two_orders(name: str, chosen: str) -> None:
-    warnings.warn(
-        f"the draws and {name} both number their rows from 0, in different orders; rows are "
-        f"matched by {chosen}. Give both indexes one name to match by label, or pass {name} as a "
-        "plain array to match by position",
-        stacklevel=2,
-    )
