@@ -1,6 +1,6 @@
 """Array types, and the one place where other libraries' arrays become NumPy's."""
 
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
+Device = Literal["auto", "cpu", "cuda"]
 
 
 def is_tensor(values: object) -> bool:

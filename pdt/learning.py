@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
-from pdt.arrays import Array, Indices
+from pdt.arrays import Array, Device, Indices
 from pdt.correctors.lesson import Lesson
 from pdt.correctors.simple import ConstantCorrector
 from pdt.errors import InputError
@@ -23,7 +23,6 @@ from pdt.rule import Rule, Voice
 from pdt.support import Support, learn_support
 
 Method = Literal["committee", "paper", "quantile"]
-Device = Literal["auto", "cpu", "cuda"]
 
 N_FOLDS = 5
 MIN_ROWS = 30
@@ -43,7 +42,7 @@ class Learner:
     device: Device = "auto"
 
     def __post_init__(self) -> None:
-        if self.method not in ("committee", "paper", "quantile"):
+        if self.method not in get_args(Method):
             raise InputError(f"method must be committee, paper or quantile, not {self.method!r}")
         if not (isinstance(self.seed, int | np.integer) and self.seed >= 0):
             raise InputError(f"seed must be a whole number from 0 up, not {self.seed!r}")

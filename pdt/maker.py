@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdt.arrays import Array, Indices, Mask
+from pdt.arrays import Array, Device, Indices, Mask
 from pdt.draws import Draws, as_draws
 from pdt.errors import InputError
 from pdt.feasibility import Feasible
 from pdt.findings import gather, learn_one
-from pdt.learning import Device, Learner, Method
+from pdt.learning import Learner, Method
 from pdt.losses import CustomLoss, Loss
 from pdt.report.content import Report
 from pdt.report.verdict import write_report

@@ -17,7 +17,7 @@ from pdt.models.protocol import Model, Posterior
 from pdt.models.stored import StoredDraws, draws_column
 from pdt.rule import MAIN, OK, Rule
 from pdt.storage import saved
-from pdt.storage.headers import header_key, match_headers
+from pdt.storage.headers import header_key, with_headers
 from pdt.storage.location import Location
 from pdt.storage.pieces import CHUNK_ROWS
 from pdt.storage.publishing import MODEL, Output
@@ -63,9 +63,7 @@ class Run:
         listed = [name for name in rows if any(map(pd.api.types.is_list_like, rows[name][:100]))]
         kinds = [(str(n), pa.list_(pa.float64()) if n in listed else pa.null()) for n in rows]
         run = self.for_schema(pa.schema(kinds))
-        required = (*run.copied, *run.required)
-        names = match_headers(list(map(str, rows.columns)), "the frame", required=required)
-        rows = rows.set_axis(names, axis="columns")
+        rows = with_headers(rows, (*run.copied, *run.required))
         starts = range(0, max(len(rows), 1), CHUNK_ROWS)
         decided = pd.concat([run.decide_chunk(rows.iloc[at : at + CHUNK_ROWS]) for at in starts])
         columns = {name: decided[name].to_numpy() for name in ("decision", "plug_in", "status")}

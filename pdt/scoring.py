@@ -58,9 +58,10 @@ class Receipt:
 def shard_key(scorer: Scorer, shard: Shard, *context: object) -> str:
     """Name a shard's result by the content of its rows."""
     chunks = [
-        (piece.partition, piece.is_csv, content_key(chunk))
+        (piece.partition, piece.is_csv, content_key(content))
         for piece in shard.pieces
-        for chunk in _read(scorer, piece)
+        # A file that was too small to count is hashed in less time than it is parsed.
+        for content in ([piece.file.read_bytes()] if piece.stop is None else _read(scorer, piece))
     ]
     return content_key(chunks, *context)
 

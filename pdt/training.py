@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Literal
+from typing import get_args
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pdt.arrays import Array, Indices, to_numpy
+from pdt.arrays import Array, Device, Indices, to_numpy
 from pdt.errors import FitError, InputError
 
 MOMENTUM, MEMORY, EPSILON = 0.9, 0.999, 1e-8
@@ -19,8 +19,8 @@ LEAST_AVERAGING_WEIGHT = 0.01
 Objective = Callable[[list[Tensor], Tensor], Tensor]
 
 
-def find_device(name: Literal["auto", "cpu", "cuda"]) -> torch.device:
-    if name not in ("auto", "cpu", "cuda"):
+def find_device(name: Device) -> torch.device:
+    if name not in get_args(Device):
         raise InputError(f"device must be auto, cpu or cuda, not {name!r}")
     has_gpu = name != "cpu" and torch.cuda.is_available()
     if name == "cuda" and not has_gpu:

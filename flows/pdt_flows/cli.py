@@ -1,6 +1,7 @@
 """The ``pdt`` command. Each command imports what it needs, so that ``--help`` is quick."""
 
 import datetime
+import os
 import signal
 import sys
 from enum import StrEnum
@@ -8,6 +9,8 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from pdt_flows.tuning import ONE_THREAD, keep_freed_blocks
 
 app = typer.Typer(
     help="Better decisions from approximate Bayesian predictions, under your own loss.",
@@ -138,25 +141,30 @@ def score(
     overrides: Overrides = None,
 ) -> None:
     """Decide new rows, which hold the model's inputs or ready-made draws."""
+    os.environ.update(ONE_THREAD)  # this process may do a worker's job
+    keep_freed_blocks()
     from pdt.storage.location import Location
     from pdt.storage.publishing import SCORE_NAMES, Output
     from pdt_flows import summaries
     from pdt_flows.config_file import read_job_settings
     from pdt_flows.scorers import find_scorer
     from pdt_flows.session import session
+    from pdt_flows.small_jobs import score_if_small
 
     settings = read_job_settings(config, overrides or ())
     trained, source = Location.of(run), Location.of(rows)
     output = Output(Location.of(out), date.date() if date else None)
-    find_scorer(trained, source, output, keep or ())
+    scorer = find_scorer(trained, source, output, keep or ())
     output.check(SCORE_NAMES)
-    with session(settings):
-        from pdt_flows.score import score
+    manifest = score_if_small(settings, scorer, trained, source, output, file_format.value)
+    if manifest is None:
+        with session(settings):
+            from pdt_flows.score import score
 
-        manifest = score(
-            trained.uri, source.uri, output.root.uri, output.day, keep, file_format.value,
-            str(config.absolute()) if config else None, overrides,
-        )  # fmt: skip
+            manifest = score(
+                trained.uri, source.uri, output.root.uri, output.day, keep, file_format.value,
+                str(config.absolute()) if config else None, overrides,
+            )  # fmt: skip
     print(summaries.of_scoring(manifest, output))
 
 

@@ -17,17 +17,9 @@ from prefect.utilities.importtools import from_qualified_name
 from pdt.errors import InputError, PdtError
 from pdt_flows.config import JobConfig
 from pdt_flows.janitor import cleaned_up, environment
+from pdt_flows.tuning import ONE_THREAD
 
 GPU = "GPU"
-
-# One thread a worker, and a heap that keeps the blocks which the hot loop frees and needs again.
-WORKER_ENVIRONMENT = {
-    "OMP_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-}
 
 _started: ContextVar[dict[str, Any] | None] = ContextVar("started cluster", default=None)
 
@@ -68,7 +60,7 @@ def _local_cluster(config: JobConfig) -> Iterator[Any]:
     }
     with (
         cleaned_up() as scratch,
-        environment({**WORKER_ENVIRONMENT, "TMPDIR": str(scratch)}),
+        environment({**ONE_THREAD, "TMPDIR": str(scratch)}),
         dask.config.set(settings),
     ):
         distributed.utils.get_mp_context()

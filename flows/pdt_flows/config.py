@@ -14,6 +14,11 @@ from pydantic import (
     model_validator,
 )
 
+from pdt.arrays import Device
+from pdt.learning import Method
+from pdt.resampling import Scheme
+from pdt.summary import MAX_QUANTILES
+
 Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 Cost = Annotated[float | str, Field(union_mode="left_to_right")]
 
@@ -92,7 +97,7 @@ class Inference(Section):
 
 
 class Resampling(Section):
-    scheme: Literal["folds", "bootstrap", "groups", "time"] = "folds"
+    scheme: Scheme = "folds"
     """How the refits' rows are chosen. The bootstrap prior makes `bootstrap` the default."""
     count: int = Field(default=5, ge=2, le=100)
     """L, the number of refits."""
@@ -115,7 +120,7 @@ class Features(Section):
     """S, the draws a row of a Stan model's main fit."""
     member_draws: int | None = Field(default=None, ge=10, le=100_000)
     """The draws a row of each refit. Null shares S among them, with more at far levels."""
-    quantiles: int = Field(default=20, ge=2, le=200)
+    quantiles: int = Field(default=20, ge=2, le=MAX_QUANTILES)
     """B, the quantiles that summarise a row."""
     items: Names | None = None
     """Under `time`, the columns that name an item. Null takes the ids other than the time."""
@@ -252,7 +257,7 @@ class JobConfig(Section):
 
     seed: int = Field(default=0, ge=0)
     """Fixes every random choice."""
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    device: Device = "auto"
     """Where to train. `auto` takes a worker that advertises a GPU, if there is one."""
     cluster: Cluster = Cluster()
     """Where tasks run."""
@@ -288,7 +293,7 @@ class Config(JobConfig):
     """How a predictive is summarised."""
     decision: Decision = Decision()
     """Which decisions are feasible."""
-    method: Literal["committee", "paper", "quantile"] = "committee"
+    method: Method = "committee"
     """The default committee, the paper's network, or its quantile-only decision maker."""
     prior: Prior = Prior()
     """How faithful decisions stay to the model."""

@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from pdt.errors import InputError
+from pdt.reproduction.published import corn_table, lastfm_table
 from pdt.storage.location import Location
-from pdt.storage.published import corn_table, lastfm_table
 
 EXAMPLES = {
     "radon": "Radon in houses: a multilevel Stan model whose fit is cut short",

@@ -17,8 +17,8 @@ from prefect.futures import PrefectFuture
 from prefect.utilities.callables import get_call_parameters
 from prefect_dask.task_runners import DaskTaskRunner
 
+from pdt.arrays import Device
 from pdt.errors import InputError, PdtError
-from pdt.learning import Device
 from pdt.storage.location import Location
 from pdt_flows import preflight
 from pdt_flows.cluster import GPU, dask_cluster

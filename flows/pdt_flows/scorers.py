@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from pdt.amortized.actions import decision_columns
 from pdt.amortized.run import POLICY_COLUMNS, PolicyRun
 from pdt.errors import InputError
 from pdt.maker import DecisionMaker
@@ -31,7 +32,9 @@ def find_scorer(run: Location, rows: Location, output: Output, keep: Sequence[st
     if isinstance(scorer, Run):
         scorer = scorer.for_schema(schema)
     scorer = replace(scorer, columns=replace(scorer.columns, keep=(*scorer.columns.keep, *keep)))
-    own = POLICY_COLUMNS if isinstance(scorer, PolicyRun) else OUTPUT_COLUMNS
+    own: Sequence[str] = OUTPUT_COLUMNS
+    if isinstance(scorer, PolicyRun):
+        own = (*decision_columns(scorer.policy.actions), *POLICY_COLUMNS)
     reserved = (*own, *([DATE_KEY] if output.day else []))
     if clash := [name for name in (*scorer.copied, *first.partition_values) if name in reserved]:
         raise InputError(f"the output has a column {clash[0]!r} of its own; rename yours")

@@ -17,6 +17,7 @@ from pdt.models.cache import cache_folder
 from pdt.storage.location import Location
 from pdt.storage.publishing import exclusive
 from pdt_flows.janitor import cleaned_up, environment
+from pdt_flows.tuning import uncollected
 
 START_SECONDS = 180
 ANSWER_SECONDS = 10
@@ -46,6 +47,15 @@ def quieten() -> None:
         os.environ.setdefault(key, value)
 
 
+def configured_server() -> str:
+    """Return the URL of the server that Prefect's settings name, or else an empty string."""
+    quieten()
+    with uncollected():
+        from prefect.settings import get_current_settings
+
+    return get_current_settings().api.url or ""
+
+
 @contextmanager
 def prefect_server(home: Path | None = None) -> Iterator[Callable[[], str]]:
     """Start a server if none is configured. Give a function that waits for it and returns its URL.
@@ -53,13 +63,12 @@ def prefect_server(home: Path | None = None) -> Iterator[Callable[[], str]]:
     With a ``home`` it has the UI and the scheduler, and keeps its history there. Without one it is
     a throwaway for a single flow.
     """
-    quieten()
-    from prefect.settings import get_current_settings, temporary_settings
-
-    if url := get_current_settings().api.url or "":
+    if url := configured_server():
         await_health(url, ANSWER_SECONDS)
         yield lambda: url
         return
+    from prefect.settings import temporary_settings
+
     with _sole_user(home), cleaned_up() as scratch, _listen(throwaway=home is None) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"

@@ -11,8 +11,8 @@ from pdt.amortized.fitting import LEAST_SIMULATIONS, Method, fit
 from pdt.amortized.policy import Policy
 from pdt.amortized.simulating import Experiment
 from pdt.amortized.simulations import Simulations
+from pdt.arrays import Device
 from pdt.errors import InputError
-from pdt.learning import Device
 from pdt.models.source import UserFunction
 from pdt.rule import OK
 from pdt.storage.tables import numbers

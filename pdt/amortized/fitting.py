@@ -14,8 +14,8 @@ from pdt.amortized.methods.protocol import Predictor
 from pdt.amortized.policy import Policy, Training, Trial, probe
 from pdt.amortized.simulating import check_whole
 from pdt.amortized.simulations import Simulations, Target
+from pdt.arrays import Device
 from pdt.errors import InputError
-from pdt.learning import Device
 from pdt.resampling import Purpose, stream
 
 if TYPE_CHECKING:

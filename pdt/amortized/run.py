@@ -7,7 +7,7 @@ import pandas as pd
 from pdt.amortized.actions import Choices
 from pdt.amortized.policy import Policy
 from pdt.rule import OK
-from pdt.storage.headers import match_headers
+from pdt.storage.headers import with_headers
 from pdt.storage.tables import numbers
 from pdt.study import Columns
 
@@ -37,9 +37,7 @@ class PolicyRun:
 
     def decide(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Return what ``pdt score`` writes."""
-        required = (*self.copied, *self.required)
-        names = match_headers(list(map(str, rows.columns)), "the frame", required=required)
-        rows = rows.set_axis(names, axis="columns")
+        rows = with_headers(rows, (*self.copied, *self.required))
         decided = self.decide_chunk(rows).drop(columns="drifted").set_axis(rows.index)
         return pd.concat([rows[list(self.copied)], decided], axis="columns")
 

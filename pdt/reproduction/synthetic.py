@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pdt.storage.published import WAVELENGTHS, plays_table, spectra_table
+from pdt.reproduction.published import WAVELENGTHS, plays_table, spectra_table
 
 N_POINTS = 500
 

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 
+import pandas as pd
+
 from pdt.errors import InputError
 
 MAX_COLUMNS = 20_000
@@ -24,6 +26,12 @@ def header_key(name: str) -> str:
 def check_width(n_columns: int, path: object) -> None:
     if n_columns > MAX_COLUMNS:
         raise InputError(f"{path} has {n_columns:,} columns, over the limit of {MAX_COLUMNS:,}")
+
+
+def with_headers(rows: pd.DataFrame, required: Collection[str]) -> pd.DataFrame:
+    """Return a user's frame with its ``required`` columns spelled as they are here."""
+    names = match_headers(list(map(str, rows.columns)), "the frame", required=required)
+    return rows.set_axis(names, axis="columns")
 
 
 def match_headers(

@@ -10,7 +10,7 @@ from pdt.amortized.report import PolicyReport
 from pdt.amortized.run import PolicyRun
 from pdt.amortized.simulating import Experiment
 from pdt.amortized.simulations import Simulations
-from pdt.learning import Device
+from pdt.arrays import Device
 from pdt.storage import saved
 from pdt.storage.location import Location
 from pdt.storage.tables import to_frame

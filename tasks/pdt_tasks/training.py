@@ -7,9 +7,9 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
+from pdt.arrays import Device
 from pdt.backtests import has_strayed
 from pdt.grading import best_constant
-from pdt.learning import Device
 from pdt.models.protocol import Fit
 from pdt.resampling import Resample
 from pdt.roles import divide

@@ -14,7 +14,7 @@ import yaml
 from scipy.io import savemat
 
 from pdt.errors import InputError
-from pdt.storage import published
+from pdt.reproduction import published
 from pdt_flows import examples
 from pdt_flows.examples import EXAMPLES, write_example
 

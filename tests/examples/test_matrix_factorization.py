@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from pdt.models.python import PythonModel
-from pdt.storage.published import plays_table
+from pdt.reproduction.published import plays_table
 
 FOLDER = Path(__file__).parents[2] / "configs" / "lastfm"
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from pdt.reproduction.panels import Panel, mean_by
+from pdt.reproduction.published import corn_table
 from pdt.reproduction.synthetic import corn_stand_in
-from pdt.storage.published import corn_table
 from pdt_flows.reproduction.bench import COMPARED, LOSSES, Bench, Case
 from pdt_tasks.sweeps import QUANTILE_ONLY, AsRun, BestConstant, PlugIn
 

@@ -7,8 +7,8 @@ from itertools import product
 import pandas as pd
 
 from pdt.reproduction.panels import Panel, mean_by
+from pdt.reproduction.published import lastfm_table
 from pdt.reproduction.synthetic import lastfm_stand_in
-from pdt.storage.published import lastfm_table
 from pdt_flows.reproduction.bench import COMPARED, LOSSES, Bench, Case
 from pdt_tasks.sweeps import QUANTILE_ONLY, AsRun, BestConstant, PlugIn
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pdt.errors import InputError
+from pdt.reproduction.published import CORN, LASTFM, PublishedFile
 from pdt.storage.location import Location
-from pdt.storage.published import CORN, LASTFM, PublishedFile
 from pdt.storage.publishing import Output
 from pdt_flows.config import JobConfig
 from pdt_flows.config_file import read_job_settings
