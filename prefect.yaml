@@ -5,7 +5,6 @@ definitions:
   job: &job
     name: "{{ $PDT_NAME }}"
     work_pool: {name: "{{ $PDT_WORK_POOL }}"}
-    concurrency_limit: 1
     parameters:
       config: "{{ $PDT_CONFIG }}"
       out: "{{ $PDT_OUT }}"

@@ -16,11 +16,12 @@ from pdt.realised import Ledger, Realised
 from pdt.report.follow_up import RECENT_DATES, FollowUp, verdict_on, warning_on
 from pdt.roles import OUTPUT_COLUMNS
 from pdt.storage import saved
+from pdt.storage.cells import flags, numbers
 from pdt.storage.decisions import decision_table, find_results, read_rows
 from pdt.storage.headers import match_headers
 from pdt.storage.location import Location
 from pdt.storage.publishing import DATE_KEY, TERMS, Output
-from pdt.storage.tables import flags, numbers, to_frame
+from pdt.storage.tables import to_frame
 from pdt.study import Columns, costs_in
 from pdt.summary import valid_costs
 

@@ -11,7 +11,7 @@ from pdt.evidence import Evidence
 from pdt.report.content import Comparison, Detail
 from pdt.report.measures import compare, look_closer
 from pdt.run import Run
-from pdt.storage.tables import numbers
+from pdt.storage.cells import numbers
 from pdt.study import GROUP, Observed, Study, costs_in, observed
 from pdt.summary import stack, summarise
 from pdt.teaching import evidence_in

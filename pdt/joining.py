@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from pdt.arrays import Array, Indices
 from pdt.errors import InputError
+from pdt.storage.cells import numbers, times
 from pdt.storage.dates import UnclearDatesError, parse_dates, spells_dates
-from pdt.storage.tables import numbers, times
 
 _WHOLE = r"^\s*\+?(-?)0*(\d+)(\.0*)?\s*$"
 _NO_FRACTION = r"^(-?)(\d+)\.0+$"

@@ -9,7 +9,7 @@ from pdt.arrays import Indices, Mask
 from pdt.errors import InputError
 from pdt.resampling import Resampling
 from pdt.rule import OK
-from pdt.storage.tables import flags, numbers, times
+from pdt.storage.cells import flags, numbers, times
 from pdt.study import GROUP, Columns, Study
 from pdt.summary import valid_costs
 

@@ -13,10 +13,11 @@ import pyarrow.compute as pc
 from pyarrow import parquet
 
 from pdt.errors import InputError
+from pdt.storage.cells import with_numbers
 from pdt.storage.location import Location
 from pdt.storage.pieces import Piece, chunk_rows, read_piece
 from pdt.storage.shards import Shard
-from pdt.storage.tables import to_frame, with_numbers
+from pdt.storage.tables import to_frame
 from pdt.storage.work import content_key
 
 Format = Literal["parquet", "arrow"]

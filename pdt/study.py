@@ -17,7 +17,7 @@ from pdt.models.stan.model import StanModel
 from pdt.models.stored import StoredDraws
 from pdt.resampling import Purpose, Resample, Resampling, at_most, derive_seed, stream
 from pdt.rule import MAIN
-from pdt.storage.tables import flags, numbers
+from pdt.storage.cells import flags, numbers
 from pdt.summary import Summary, summarise
 
 GROUP = "__pdt_group__"  # the column that numbers a row's cluster, in order of time if dated

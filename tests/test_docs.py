@@ -42,5 +42,5 @@ def test_links_and_dotted_names_lead_somewhere(page):
 def test_the_reference_is_up_to_date():
     folder = ROOT / "docs" / "reference"
 
-    for name, text in runpy.run_path(folder / "generate.py")["pages"]().items():
+    for name, text in runpy.run_path(str(folder / "generate.py"))["pages"]().items():
         assert (folder / name).read_text(encoding="utf-8") == text, "run `make docs`"

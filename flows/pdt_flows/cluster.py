@@ -15,18 +15,22 @@ from dask.system import CPU_COUNT
 from prefect.utilities.importtools import from_qualified_name
 
 from pdt.errors import InputError, PdtError
-from pdt_flows.config import JobConfig
+from pdt_flows.config import JobConfig, Tls
 from pdt_flows.janitor import cleaned_up, environment
 from pdt_flows.tuning import ONE_THREAD
 
 GPU = "GPU"
+START_SECONDS = 120
+MAY_START_PROCESSES = {"distributed.worker.daemon": False}  # as a model in PyMC does
 
-_started: ContextVar[dict[str, Any] | None] = ContextVar("started cluster", default=None)
+Connection = tuple[Any, dict[str, Any]]  # a cluster or an address, and a client's options
+
+_started: ContextVar[Connection | None] = ContextVar("started cluster", default=None)
 
 
 @contextmanager
-def dask_cluster(config: JobConfig) -> Iterator[dict[str, Any]]:
-    """Give the arguments of a ``DaskTaskRunner``. Within another such block, it is that cluster.
+def dask_cluster(config: JobConfig) -> Iterator[Connection]:
+    """Give the way to the cluster. Within another such block, it is that cluster.
 
     So a command can start its cluster while the Prefect server, which the flow needs, is starting.
     """
@@ -35,38 +39,38 @@ def dask_cluster(config: JobConfig) -> Iterator[dict[str, Any]]:
         return
     settings = config.cluster
     with ExitStack() as stack:
-        client: dict[str, Any] = {"timeout": settings.timeout}
+        client: dict[str, Any] = {"timeout": settings.timeout, "set_as_default": False}
         if settings.tls is not None:
-            client["security"] = _security(config)
+            client["security"] = _security(settings.tls, config.folder)
         if settings.address is not None:
             # A lost connection is reported as one message, not as Dask's tracebacks.
             stack.enter_context(distributed.utils.silence_logging_cmgr(logging.CRITICAL))
-            arguments = {"address": settings.address, "client_kwargs": client}
+            connection: Connection = settings.address, client
         else:
             start = _named_cluster(config) if settings.kind else _local_cluster(config)
-            arguments = {"cluster": stack.enter_context(start), "client_kwargs": client}
-        stack.callback(_started.reset, _started.set(arguments))
-        yield arguments
+            connection = stack.enter_context(start), client
+        stack.callback(_started.reset, _started.set(connection))
+        yield connection
 
 
 @contextmanager
 def _local_cluster(config: JobConfig) -> Iterator[Any]:
+    n_workers, with_gpu = config.cluster.workers or CPU_COUNT, config.device != "cpu" and _has_gpu()
     # Workers fork from one process that has done their imports, which saves time and memory.
-    settings = {
+    settings: dict[str, Any] = {
         "distributed.worker.multiprocessing-method": "forkserver",
-        "distributed.worker.daemon": False,  # a user's model may start processes, as PyMC does
-        "distributed.nanny.pre-spawn-environ": {"PYTHONHASHSEED": 0},
+        "distributed.scheduler.worker-ttl": None,  # a fit may hold the interpreter for minutes
         "distributed.worker.profile.enabled": False,
     }
     with (
         cleaned_up() as scratch,
         environment({**ONE_THREAD, "TMPDIR": str(scratch)}),
-        dask.config.set(settings),
+        dask.config.set(settings | MAY_START_PROCESSES),
     ):
-        distributed.utils.get_mp_context()
+        distributed.utils.get_mp_context()  # sets its own preload, once; ours must come later
         multiprocessing.set_forkserver_preload(["pdt_flows.worker"])
         cluster: Any = distributed.LocalCluster(
-            n_workers=config.cluster.workers or CPU_COUNT,
+            n_workers=n_workers - with_gpu,
             threads_per_worker=1,
             host="127.0.0.1",
             dashboard_address=None,
@@ -77,8 +81,8 @@ def _local_cluster(config: JobConfig) -> Iterator[Any]:
             silence_logs=logging.CRITICAL,
         )
         try:
-            if config.device != "cpu" and _has_gpu():
-                _advertise_gpu(cluster)
+            if with_gpu:
+                _add_gpu_worker(cluster, n_workers)
             yield cluster
         finally:
             cluster.close()
@@ -92,12 +96,12 @@ def _has_gpu() -> bool:
     return torch.cuda.is_available()
 
 
-def _advertise_gpu(cluster: Any) -> None:
-    async def advertise(dask_worker: Any) -> None:
-        await dask_worker.set_resources(**{GPU: 1})
-
-    with distributed.Client(cluster, set_as_default=False) as client:
-        client.run(advertise, workers=[min(client.nthreads())])
+def _add_gpu_worker(cluster: Any, n_workers: int) -> None:
+    """A resource that a worker starts with, unlike one set later, is there after a restart."""
+    options = {**cluster.new_spec["options"], "resources": {GPU: 1}}
+    cluster.worker_spec["gpu"] = {**cluster.new_spec, "options": options}
+    cluster.scale(n_workers)
+    cluster.wait_for_workers(n_workers, timeout=START_SECONDS)
 
 
 @contextmanager
@@ -107,7 +111,7 @@ def _named_cluster(config: JobConfig) -> Iterator[Any]:
         kind = from_qualified_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"cluster.class: {name} cannot be imported: {error}") from None
-    with cleaned_up():
+    with cleaned_up(), dask.config.set(MAY_START_PROCESSES):
         try:
             cluster = kind(**config.cluster.options)
         except Exception as error:
@@ -118,11 +122,8 @@ def _named_cluster(config: JobConfig) -> Iterator[Any]:
             yield cluster
 
 
-def _security(config: JobConfig) -> Any:
-    files = config.cluster.tls.model_dump() if config.cluster.tls else {}
-    paths = {
-        key: str(config.folder / Path(name).expanduser()) for key, name in files.items() if name
-    }
+def _security(tls: Tls, folder: Path) -> Any:
+    paths = {key: str(folder / Path(name).expanduser()) for key, name in tls if name}
     for key, path in paths.items():
         if not Path(path).is_file():
             raise InputError(f"cluster.tls.{key}: {path} does not exist")

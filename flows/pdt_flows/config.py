@@ -297,3 +297,11 @@ class Config(JobConfig):
     """The default committee, the paper's network, or its quantile-only decision maker."""
     prior: Prior = Prior()
     """How faithful decisions stay to the model."""
+
+    @model_validator(mode="after")
+    def _only_stan_can_be_ended(self) -> Self:
+        if self.model.python and "timeout" in self.inference.model_dump(
+            exclude_unset=True, exclude_none=True
+        ):
+            raise ValueError("inference.timeout ends only a Stan fit; set a limit in your own fit")
+        return self

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, ParamSpec, TypeVar
 
@@ -13,6 +13,7 @@ import distributed
 from dask.base import annotate
 from distributed.comm.core import CommClosedError
 from prefect import Task
+from prefect.client.schemas.objects import TaskRunResult
 from prefect.futures import PrefectFuture
 from prefect.utilities.callables import get_call_parameters
 from prefect_dask.task_runners import DaskTaskRunner
@@ -38,6 +39,7 @@ POLL_SECONDS = 5
 class Pool:
     runner: DaskTaskRunner
     config: JobConfig
+    on_gpu: set[Any] = field(default_factory=set)  # the Dask futures that need a GPU worker
 
     @property
     def client(self) -> Any:
@@ -47,11 +49,26 @@ class Pool:
         """Start a task. Arguments may be futures, which makes them its edges in Prefect's graph."""
         return self.runner.submit(task, get_call_parameters(task.fn, args, kwargs))
 
+    def submit_after(
+        self, source: PrefectFuture[Any] | None, task: Task[P, R], *args: Any
+    ) -> PrefectFuture[R]:
+        """Start a task whose first argument came from ``source``, and show that edge.
+
+        Dask is not told, or it would redo ``source`` whenever the worker that ran it is lost.
+        """
+        parameters = get_call_parameters(task.fn, args, {})
+        edges: set[Any] = {TaskRunResult(id=source.task_run_id)} if source else set()
+        return self.runner.submit(task, parameters, dependencies={next(iter(parameters)): edges})
+
     def submit_training(self, task: Task[P, R], *args: Any) -> PrefectFuture[R]:
         """Start a task whose last argument is the device, on a GPU worker if one is to be used."""
         device = self.device()
-        with annotate(resources={} if device == "cpu" else {GPU: 1}):
+        if device == "cpu":
             return self.submit(task, *args, device)
+        with annotate(resources={GPU: 1}):
+            future = self.submit(task, *args, device)
+        self.on_gpu.add(_in_dask(future))
+        return future
 
     def device(self) -> Device:
         """Dask would wait for ever for a resource that no worker has."""
@@ -80,7 +97,7 @@ class Pool:
         with stage(title, total or 0) as advance:
             while True:
                 for entry in islice(waiting, max(limit - len(running), 0)):
-                    running[entry[1].wrapped_future] = entry  # type: ignore[attr-defined]
+                    running[_in_dask(entry[1])] = entry
                 if not running:
                     return [results[place] for place in sorted(results)]
                 for done in self._wait(list(running)):
@@ -103,14 +120,22 @@ class Pool:
             raise PdtError("the connection to the Dask scheduler was lost")
         return list(self.client.scheduler_info(n_workers=-1)["workers"].values())
 
-    def _await_a_worker(self) -> None:
-        deadline = time.monotonic() + self.config.cluster.timeout
-        while not self._workers():
+    def _await_a_worker(self, futures: Sequence[Any] = ()) -> None:
+        timeout = self.config.cluster.timeout
+        deadline = time.monotonic() + timeout
+        while lack := self._lack(needs_gpu=not self.on_gpu.isdisjoint(futures)):
             if time.monotonic() > deadline:
-                raise PdtError(
-                    f"the Dask cluster has had no worker for {self.config.cluster.timeout:g} s"
-                )
+                raise PdtError(f"for {timeout:g} s, the Dask cluster has had {lack}")
             time.sleep(0.2)
+
+    def _lack(self, needs_gpu: bool) -> str | None:
+        """Say why no task could start or end, if that is so."""
+        workers = [each for each in self._workers() if each["resources"].get(GPU) or not needs_gpu]
+        if not workers:
+            return "no worker with a GPU" if needs_gpu else "no worker"
+        if all(map(_is_stalled, workers)):
+            return "only workers that are paused for want of memory; raise their limit"
+        return None
 
     def _fetch(self, future: PrefectFuture[R]) -> R:
         """A finished task's result can still be lost with its worker, and be made again."""
@@ -120,7 +145,7 @@ class Pool:
             except TimeoutError as error:
                 if str(future.task_run_id) not in str(error):
                     raise  # the task's own
-                self._await_a_worker()
+                self._await_a_worker([_in_dask(future)])
 
     def _wait(self, futures: list[Any]) -> list[Any]:
         while not (done := [future for future in futures if future.done()]):
@@ -128,7 +153,7 @@ class Pool:
                 with self.client.as_current():
                     distributed.wait(futures, timeout=POLL_SECONDS, return_when="FIRST_COMPLETED")
             except TimeoutError:
-                self._await_a_worker()
+                self._await_a_worker(futures)
             except CancelledError:
                 break
         return done or futures
@@ -137,9 +162,12 @@ class Pool:
 @contextmanager
 def task_pool(config: JobConfig) -> Iterator[Pool]:
     with ExitStack() as stack:
-        runner = stack.enter_context(DaskTaskRunner(**stack.enter_context(dask_cluster(config))))
+        target, options = stack.enter_context(dask_cluster(config))
+        runner = stack.enter_context(DaskTaskRunner(client_kwargs=options))
         try:
-            client = runner.client
+            # The runner joins the current client's cluster, even the caller's, whatever it is told.
+            with distributed.Client(target, **options) as ours, ours.as_current():
+                client = runner.client
         except (OSError, RuntimeError, TypeError, ValueError) as error:
             address = config.cluster.address
             raise PdtError(f"the Dask scheduler at {address} cannot be reached: {error}") from None
@@ -160,6 +188,14 @@ def _remove_plugin(client: Any) -> None:
 
 async def _flush_worker() -> None:
     await asyncio.to_thread(flush_to_server)
+
+
+def _is_stalled(worker: dict[str, Any]) -> bool:
+    return worker["status"] == "paused" and not worker["metrics"]["task_counts"].get("executing")
+
+
+def _in_dask(future: Any) -> Any:
+    return future.wrapped_future
 
 
 def _result(future: PrefectFuture[R]) -> R:

@@ -3,8 +3,10 @@
 import datetime
 import uuid
 from pathlib import Path
+from typing import Any
 
 from prefect import flow
+from prefect.futures import PrefectFuture
 
 from pdt.datasets import Manifest
 from pdt.run import reads_stored_draws
@@ -71,6 +73,7 @@ def decide_rows(
     *,
     file_format: Format = "parquet",
     grades: bool = False,
+    made_by: PrefectFuture[Any] | None = None,
 ) -> list[Scored]:
     """Decide all of ``rows`` with the scorer saved at ``model``, a shard to a task."""
     files = find_files(rows)
@@ -81,7 +84,7 @@ def decide_rows(
         files = [split.get(piece, piece) for piece in files]
     shards = plan_shards(files, whole_groups=reads_stored_draws(load_scorer(model)))
     tasks = (
-        pool.submit(decide_shard, model, shard, name, work, file_format, grades)
+        pool.submit_after(made_by, decide_shard, model, shard, name, work, file_format, grades)
         for shard in shards
         for name in [shard.name.replace(rows.name, "the table") if grades else shard.name]
     )

@@ -1,10 +1,12 @@
 """Serve a config's schedule as Prefect deployments, or run its jobs for past dates."""
 
 import datetime
+import signal
 from collections.abc import Sequence
 from pathlib import Path
 
 import prefect
+from prefect.schedules import Schedule
 from prefect.types.entrypoint import EntrypointType
 
 from pdt.errors import InputError
@@ -22,8 +24,7 @@ from pdt_flows.timetables import fires_on, schedules
 
 def serve(config: Path, out: Location, overrides: Sequence[str]) -> None:
     """Register a deployment for each job, and run them one at a time until interrupted."""
-    settings = _checked(config, out, overrides)
-    timetables = schedules(settings)
+    settings, timetables = _checked(config, out, overrides)
     home = Path((out / HOME).path) if out.is_local else cache_folder(content_key(out.uri))
     with prefect_server(home / "prefect") as ready, cleaned_up():
         deployments = [
@@ -31,7 +32,6 @@ def serve(config: Path, out: Location, overrides: Sequence[str]) -> None:
                 settings.name,
                 schedule=schedule,
                 paused=False,
-                concurrency_limit=1,
                 parameters=_parameters(config, out, overrides),
                 entrypoint_type=EntrypointType.MODULE_PATH,
             )
@@ -41,6 +41,9 @@ def serve(config: Path, out: Location, overrides: Sequence[str]) -> None:
         for job, schedule in timetables.items():
             print(f"{FLOWS[job].name}/{settings.name}: {schedule.cron} ({schedule.timezone})")
         print("Waiting for scheduled runs. Ctrl-C stops.", flush=True)
+        # Only on SIGTERM does Prefect cancel the run in flight. A deployment's own concurrency
+        # limit is not used: its slot stays taken for good if the server stops during a run.
+        signal.signal(signal.SIGINT, lambda *_: signal.raise_signal(signal.SIGTERM))
         prefect.serve(*deployments, limit=1, print_starting_message=False)  # type: ignore[arg-type]
 
 
@@ -55,8 +58,7 @@ def run_dates(
     """Run each date's ``jobs``, by default those that are due on it. Stop at the first failure."""
     if last < first:
         raise InputError(f"--until {last} is before --date {first}")
-    settings = _checked(config, out, overrides)
-    timetables = schedules(settings)
+    settings, timetables = _checked(config, out, overrides)
     days = [first + datetime.timedelta(n) for n in range((last - first).days + 1)]
     runs = [
         (day, job)
@@ -71,12 +73,14 @@ def run_dates(
             FLOWS[job](date=day, **_parameters(config, out, overrides))
 
 
-def _checked(config: Path, out: Location, overrides: Sequence[str]) -> JobConfig:
+def _checked(
+    config: Path, out: Location, overrides: Sequence[str]
+) -> tuple[JobConfig, dict[str, Schedule]]:
     settings = job_settings(config, overrides)
-    schedules(settings)
+    timetables = schedules(settings)
     check_training(config, overrides)
     Output(out, datetime.date.min).check(SCORE_NAMES)
-    return settings
+    return settings, timetables
 
 
 def _parameters(config: Path, out: Location, overrides: Sequence[str]) -> dict[str, object]:

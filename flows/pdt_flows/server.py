@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from importlib.metadata import version
 from pathlib import Path
+from urllib.request import getproxies
 
 from pdt.errors import PdtError
 from pdt.models.cache import cache_folder
@@ -91,7 +92,9 @@ def prefect_server(home: Path | None = None) -> Iterator[Callable[[], str]]:
             # This server never comes back, so each call need not wait the usual minute for it.
             "PREFECT_CLIENT_MAX_RETRIES": "2",
         }
-        with environment(settings), temporary_settings(settings):  # type: ignore[arg-type]
+        bypass = ",".join(filter(None, [getproxies().get("no"), "127.0.0.1"]))
+        unproxied = environment({**settings, "no_proxy": bypass})
+        with unproxied, temporary_settings(settings):  # type: ignore[arg-type]
             try:
                 yield ready
             finally:

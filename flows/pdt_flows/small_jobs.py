@@ -59,6 +59,7 @@ def score_if_small(
 
 def _seconds_a_row(scorer: Scorer, piece: Piece) -> float:
     trial = first_rows(scorer, piece, TRIAL_ROWS)
+    scorer.decide_chunk(trial[:1])  # which loads the model's code
     started = time.perf_counter()
     scorer.decide_chunk(trial)
     return (time.perf_counter() - started) / max(len(trial), 1)

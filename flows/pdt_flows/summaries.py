@@ -42,6 +42,13 @@ def of_failure(error: Exception) -> str | None:
     """Return the message for a failure that is not a bug of ours."""
     if isinstance(error, PdtError | OSError):
         return f"Error: {error}"
+    import httpx
+
+    if isinstance(error, httpx.HTTPStatusError):
+        answer = f"{error.response.status_code} {error.response.reason_phrase}"
+        needs_login = error.response.status_code in (401, 403)
+        advice = "; check PREFECT_API_AUTH_STRING or PREFECT_API_KEY" * needs_login
+        return f"Error: the Prefect server answered {answer}{advice}"
     if type(error).__module__.partition(".")[0] in ("httpx", "httpcore", "websockets"):
         return f"Error: the Prefect server stopped answering: {error!r}"
     return None

@@ -46,11 +46,11 @@ def run_training(config: Config, output: Output, work: Work, *, guarded: bool = 
         with stage("Read and check the table"):
             staged = training.stage_study(partial(bind, config), work)
         predictions = fit_and_predict(pool, staged)
-        [trained] = pool.gather(
-            "Train the correctors",
-            [pool.submit_training(training.train_correctors, staged, predictions)],
+        learning = pool.submit_training(training.train_correctors, staged, predictions)
+        [trained] = pool.gather("Train the correctors", [learning])
+        shards = decide_rows(
+            pool, trained.run, staged.deciding, output.work, grades=True, made_by=learning
         )
-        shards = decide_rows(pool, trained.run, staged.deciding, output.work, grades=True)
         with stage("Publish"):
             table = str(Location.of(config.data.path, config.folder))
             manifest = Manifest.of(shards, {"table": table, "model": trained.run.name})

@@ -15,7 +15,7 @@ from pdt.arrays import Device
 from pdt.errors import InputError
 from pdt.models.source import UserFunction
 from pdt.rule import OK
-from pdt.storage.tables import numbers
+from pdt.storage.cells import numbers
 from pdt.storage.work import content_key
 from pdt.study import Columns
 

@@ -7,8 +7,8 @@ import pandas as pd
 from pdt.amortized.actions import Choices
 from pdt.amortized.policy import Policy
 from pdt.rule import OK
+from pdt.storage.cells import numbers
 from pdt.storage.headers import with_headers
-from pdt.storage.tables import numbers
 from pdt.study import Columns
 
 POLICY_COLUMNS = ("decision", "expected_cost", "unfamiliar", "status")

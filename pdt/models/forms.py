@@ -13,7 +13,7 @@ from pdt.models import computed
 from pdt.models.levels import find_levels, level_indices
 from pdt.models.source import UserObject
 from pdt.models.variables import Input, require_columns
-from pdt.storage.tables import numbers
+from pdt.storage.cells import numbers
 
 FORMS = (
     "{count: rows}, {levels: COLUMN}, {index: COLUMN}, {column: COLUMN}, {columns: [A, B]}, "

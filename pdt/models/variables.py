@@ -11,7 +11,7 @@ from pdt.errors import InputError
 from pdt.models.computed import compute
 from pdt.models.levels import MISSING, UNKNOWN, level_indices
 from pdt.models.source import UserObject
-from pdt.storage.tables import flags, numbers
+from pdt.storage.cells import flags, numbers
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,11 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from pdt.errors import InputError
+from pdt.storage.cells import with_decimal_points
 from pdt.storage.csv_files import read_csv
 from pdt.storage.headers import match_headers
 from pdt.storage.location import Location
-from pdt.storage.tables import CSV_SUFFIXES, PARQUET_SUFFIXES, with_decimal_points
+from pdt.storage.tables import CSV_SUFFIXES, PARQUET_SUFFIXES
 
 # A model samples rows in chunks counted from the start of their file, and files are cut only
 # between chunks. So neither the shards nor the workers change a decision.

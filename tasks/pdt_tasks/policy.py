@@ -26,6 +26,7 @@ def step(
         cache_policy=NO_CACHE,
         persist_result=False,
         retries=retries,
+        retry_delay_seconds=[0, 2],  # the last try outlasts a short fault of the storage
         retry_condition_fn=_may_pass_next_time,
     )
 

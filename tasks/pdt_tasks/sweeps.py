@@ -15,8 +15,9 @@ from pdt.reproduction.recipe import fewer_draws, sweep_networks
 from pdt.resampling import Purpose, derive_seed, stream
 from pdt.rule import MAIN
 from pdt.storage import saved
+from pdt.storage.cells import numbers
 from pdt.storage.location import Location
-from pdt.storage.tables import numbers, to_frame
+from pdt.storage.tables import to_frame
 from pdt.storage.work import content_key
 from pdt.study import GROUP, Study, costs_in, observed
 from pdt.summary import Summary, summarise

@@ -2,8 +2,11 @@
 
 import datetime
 import json
+import os
+import time
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import distributed
@@ -221,3 +224,52 @@ def test_losing_the_cluster_midway_is_a_clear_failure(job, tmp_path, lost):
         assert "Error: the " in run.output
         assert "Dask" in run.output.rpartition("Error:")[2]
         assert "Traceback" not in run.output
+
+
+def test_the_callers_own_client_does_not_replace_the_configured_cluster(cluster):
+    quiet = {"dashboard_address": "127.0.0.1:0", "host": "127.0.0.1"}
+    with (
+        distributed.Client(n_workers=0, **quiet) as own,
+        task_pool(read_job_settings(None, cluster.settings)) as pool,
+    ):
+        assert pool.client.scheduler.address == cluster.address
+        assert distributed.get_client() is own
+
+
+def test_workers_that_are_paused_for_memory_fail_the_job(pool, monkeypatch):
+    def set_status(name, dask_worker):
+        dask_worker.memory_manager.memory_pause_fraction = False  # or it would resume by itself
+        dask_worker.status = distributed.Status[name]
+
+    monkeypatch.setattr("pdt_flows.pool.POLL_SECONDS", 0.1)
+    impatient = replace(pool, config=read_job_settings(None, ["cluster.timeout=0.5"]))
+    pool.client.run(partial(set_status, "paused"))
+    try:
+        with pytest.raises(pdt.PdtError, match="paused for want of memory"):
+            impatient.gather("Wait", [impatient.submit(task(lambda: 1))])
+    finally:
+        pool.client.run(partial(set_status, "running"))
+
+
+@pytest.mark.slow
+def test_losing_the_only_gpu_worker_fails_the_job(cluster, pool):
+    impatient = replace(pool, config=read_job_settings(None, ["cluster.timeout=0.5"]))
+    with cluster.worker("lost gpu", "--resources", "GPU=1"):
+        future = impatient.submit_training(task(lambda device: time.sleep(600)))
+
+    with pytest.raises(pdt.PdtError, match="no worker with a GPU"):
+        impatient.gather("Train", [future])
+
+
+@pytest.mark.slow
+def test_a_local_gpu_worker_that_dies_comes_back_as_one(tmp_path, monkeypatch):
+    @task
+    def die_once(device):
+        if not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os._exit(1)
+        return device
+
+    monkeypatch.setattr("pdt_flows.cluster._has_gpu", lambda: True)
+    with task_pool(read_job_settings(None, ["cluster.workers=2"])) as pool:
+        assert pool.gather("Train", [pool.submit_training(die_once)]) == ["auto"]

@@ -2,7 +2,9 @@ import os
 import resource
 import shutil
 import signal
+import threading
 from datetime import date
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pandas as pd
 import pytest
@@ -211,6 +213,48 @@ def test_an_unreachable_prefect_server_is_named(job, pdt_command):
 
     assert f"127.0.0.1:{port}/api does not answer" in done.stderr
     assert "hush" not in done.stderr
+
+
+def test_a_prefect_server_that_wants_a_login_is_named(job, pdt_command):
+    class Guarded(BaseHTTPRequestHandler):
+        def answer(self):
+            self.send_response(200 if self.path.endswith("health") else 401)
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+
+        do_GET = do_POST = answer  # noqa: N815
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Guarded) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        env = {"PREFECT_API_URL": f"http://127.0.0.1:{server.server_port}/api"}
+        done = pdt_command("run", job.config, "--out", job.run, ok=False, env=env)
+        server.shutdown()
+
+    assert "401 Unauthorized; check PREFECT_API_AUTH_STRING" in done.stderr
+
+
+def test_a_commands_own_server_is_not_reached_through_a_proxy(trained_job, tmp_path, pdt_command):
+    arguments = [trained_job.run, trained_job.folder / "table.csv", "--set", "cluster.workers=1"]
+    with refusing_port() as port:
+        env = {"PREFECT_API_URL": "", "no_proxy": "", "NO_PROXY": ""}
+        env["http_proxy"] = f"http://127.0.0.1:{port}"
+        done = pdt_command("score", *arguments, "--out", tmp_path, env=env)
+
+    assert "Decided 1,200" in done.stdout
+
+
+@pytest.mark.parametrize(("fault", "started"), [(None, False), ("fail", True)])
+def test_a_small_job_starts_no_server_unless_it_has_to_try_again(
+    fault, started, faulty_run, four_files, arm, tmp_path, pdt_command
+):
+    arguments = faulty_run.run, four_files
+    if fault:
+        arm(fault)
+
+    done = pdt_command("score", *arguments, "--out", tmp_path / "here", env={"PREFECT_API_URL": ""})
+
+    assert ("Start Prefect" in done.stderr) == started
+    assert len(pdt.read_decisions(tmp_path / "here")) == 40
 
 
 @pytest.mark.slow

@@ -10,7 +10,9 @@ from gaussian import gaussian_rows
 from pyarrow import dataset, feather, parquet
 
 import pdt
+from pdt.storage.location import Location
 from pdt.storage.pieces import CHUNK_ROWS
+from pdt.storage.shards import find_files, plan_shards
 from pdt_flows.score import score
 
 pytestmark = pytest.mark.usefixtures("services")
@@ -120,3 +122,25 @@ def test_the_command_counts_the_rows_and_never_replaces_a_run(trained_job, tmp_p
 
     assert "Decided 1,200 of 1,200 rows" in done.stdout
     assert "holds a trained run" in refused.stderr
+
+
+def test_a_small_command_publishes_what_the_flow_does(trained_job, rows, tmp_path, pdt_command):
+    rows(CHUNK_ROWS + 2000).to_parquet(tmp_path / "rows.parquet")
+    arguments = "score", trained_job.run, tmp_path / "rows.parquet", "--keep", "shop"
+
+    # The first finds this module's server in the environment.
+    flow = pdt_command(*arguments, "--out", tmp_path / "flow")
+    here = pdt_command(*arguments, "--out", tmp_path / "here", env={"PREFECT_API_URL": ""})
+
+    assert ["Start Prefect" in done.stderr for done in (flow, here)] == [True, False]
+    assert pdt.read_decisions(tmp_path / "here").equals(pdt.read_decisions(tmp_path / "flow"))
+
+
+def test_stored_draws_are_cut_only_where_a_row_group_ends(tmp_path):
+    table = pa.table({"row": np.random.default_rng(0).random(150_000)})
+    parquet.write_table(table, tmp_path / "rows.parquet", row_group_size=20_000)
+
+    shards = plan_shards(find_files(Location.of(tmp_path)), whole_groups=True)
+
+    cuts = [(piece.start, piece.stop) for shard in shards for piece in shard.pieces]
+    assert cuts == [(0, 40_000), (40_000, 80_000), (80_000, 120_000), (120_000, 150_000)]

@@ -60,7 +60,11 @@ def serving(job, *overrides):
 
 
 def api(url, path, **body):
-    return httpx.post(f"{url}/api/{path}", json=body, timeout=60).raise_for_status().json()
+    def answer():
+        response = httpx.post(f"{url}/api/{path}", json=body, timeout=60)
+        return response.status_code != 503 and response  # the database is busy: ask again
+
+    return wait_for(answer).raise_for_status().json()
 
 
 def ended_runs(url):
@@ -199,3 +203,23 @@ def test_a_work_pool_runs_the_deployments_of_prefect_yaml(shop, tmp_path):
         assert len(api(url, "deployments/filter")) == 3
         assert [run["state_type"] for run in ended_runs(url)] == ["COMPLETED"]
     assert run_used(shop, SUNDAY) == SUNDAY
+
+
+@pytest.mark.slow
+def test_a_run_that_is_cut_off_does_not_hold_up_the_next(shop):
+    def train_on(url, day):
+        [deployment] = wait_for(lambda: api(url, "deployments/filter"))
+        api(url, f"deployments/{deployment['id']}/create_flow_run", parameters={"date": str(day)})
+
+    settings = ["schedule.evaluate=null", "schedule.score=null", "schedule.train.cron=0 0 29 2 *"]
+    with serving(shop, *settings) as (served, url):
+        train_on(url, SUNDAY)
+        served.until((shop.folder / "fits.log").exists)
+        os.killpg(served.process.pid, signal.SIGINT)
+        served.process.wait(90)
+        wait_for(lambda: not served.family(), seconds=20)
+
+    with serving(shop, *settings) as (served, url):
+        assert "RUNNING" not in [run["state_type"] for run in api(url, "flow_runs/filter")]
+        train_on(url, MONDAY)
+        served.until((shop.run / f"runs/run_date={MONDAY}/report.html").exists)

@@ -1,14 +1,19 @@
 """The training flow's other paths, called in process on one server and cluster."""
 
+import datetime
+
+import httpx
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 import xarray as xr
 from gaussian import excess_risk, gaussian_rows
+from operating import wait_for
 
 import pdt
 from pdt_flows.examples import write_example
+from pdt_flows.server import configured_server
 from pdt_flows.train import train
 
 pytestmark = pytest.mark.usefixtures("services")
@@ -158,3 +163,22 @@ def test_a_local_cluster_trains_on_this_machines_gpu(job, rows):
     _, decided = run(job, "device=cuda", "data.path=table.parquet")
 
     assert excess_risk(decided["decision"], 2 * decided["x"], 0.8) < 0.05
+
+
+def test_a_timeout_that_could_not_be_kept_is_refused(job):
+    with pytest.raises(pdt.InputError, match="ends only a Stan fit"):
+        run(job, "inference.timeout=5")
+
+
+def test_the_graph_leads_from_training_to_deciding(job):
+    def task_runs():
+        latest = {"sort": "EXPECTED_START_TIME_DESC", "limit": 8}
+        found = httpx.post(f"{configured_server()}/task_runs/filter", json=latest).json()
+        return {each["name"].split()[0]: each for each in reversed(found)}
+
+    started = datetime.datetime.now(datetime.UTC).isoformat()
+    run(job, "method=quantile")
+
+    wait_for(lambda: task_runs().get("Publish", {}).get("created", "") > started, seconds=30)
+    [source] = task_runs()["Decide"]["task_inputs"]["model"]
+    assert source["id"] == task_runs()["Train"]["id"]

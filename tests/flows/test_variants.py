@@ -11,11 +11,12 @@ from pdt.errors import InputError
 from pdt.joining import match_rows
 from pdt.models.levels import UNKNOWN, find_levels, level_indices, level_names
 from pdt.roles import divide
+from pdt.storage.cells import numbers
 from pdt.storage.decisions import read_rows
 from pdt.storage.location import Location
 from pdt.storage.pieces import CHUNK_ROWS, copy_csv, read_piece
 from pdt.storage.shards import find_files
-from pdt.storage.tables import numbers, to_frame
+from pdt.storage.tables import to_frame
 from pdt.study import GROUP
 from pdt_flows.amortize.config import SimulatorConfig
 from pdt_flows.binding import bind

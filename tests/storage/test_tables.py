@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from pyarrow import feather, parquet
 
 from pdt.errors import InputError
+from pdt.storage.cells import flags, numbers, times
 from pdt.storage.csv_files import read_csv
-from pdt.storage.tables import flags, numbers, read_table, times
+from pdt.storage.tables import read_table
 
 
 @pytest.fixture

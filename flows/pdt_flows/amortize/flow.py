@@ -56,7 +56,7 @@ def run_amortizing(
         show_table("costs", report.cost_table())
         if guarded and report.gain.high < 0:
             raise FitError(f"the policy was not published. {report.verdict}")
-        shards = decide_rows(pool, run, rows, output.work) if rows else []
+        shards = decide_rows(pool, run, rows, output.work, made_by=tested) if rows else []
         with stage("Publish"):
             manifest = Manifest.of(shards, {"rows": str(rows or ""), "model": run.name})
             parts = training.parts + fresh.parts
