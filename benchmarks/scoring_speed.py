@@ -21,6 +21,7 @@ from benchmarks.measuring import best_time, pdt_command, show
 from benchmarks.models.counts import NegativeBinomial
 
 MODELS = Path(__file__).parent / "models"
+TWO_WORKERS = ("--set", "cluster.workers=2")
 
 
 def trained(folder, example, *overrides):
@@ -57,7 +58,8 @@ def compare(name, folder, run, rows, sample, posterior, n_plain=200_000):
     whole, tenth = (
         write(rows[: len(rows) // k], folder / f"{k}.parquet", 100_000) for k in (1, 10)
     )
-    large, small = score(run, whole), score(run, tenth)
+    # Naming the workers keeps a small job on the cluster, so that the memory compares.
+    large, small = (score(run, each, *TWO_WORKERS) for each in (whole, tenth))
     show(f"{name}: {len(rows):,} rows", large.seconds, plain * len(rows) / n_plain)
     print(
         f"  memory {large.memory:.2f} GB, {large.memory / small.memory:.2f} times that of a tenth"
@@ -142,7 +144,7 @@ def tiny_files(folder):
         save(rows, folder / f"one.{suffix}", index=False)
         for start in range(0, len(rows), 100):
             save(rows[start : start + 100], folder / suffix / f"{start}.{suffix}", index=False)
-        many, one = score(run, folder / suffix), score(run, folder / f"one.{suffix}")
+        many, one = (score(run, folder / name, *TWO_WORKERS) for name in (suffix, f"one.{suffix}"))
         show(f"2,000 tiny {suffix} files, against one", many.seconds, one.seconds)
 
 

@@ -3,7 +3,7 @@
 import logging
 import multiprocessing
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -29,10 +29,11 @@ _started: ContextVar[Connection | None] = ContextVar("started cluster", default=
 
 
 @contextmanager
-def dask_cluster(config: JobConfig) -> Iterator[Connection]:
+def dask_cluster(config: JobConfig, preload: Sequence[str] = ()) -> Iterator[Connection]:
     """Give the way to the cluster. Within another such block, it is that cluster.
 
     So a command can start its cluster while the Prefect server, which the flow needs, is starting.
+    Local workers spend that time on importing ``preload``.
     """
     if (outer := _started.get()) is not None:
         yield outer
@@ -47,14 +48,14 @@ def dask_cluster(config: JobConfig) -> Iterator[Connection]:
             stack.enter_context(distributed.utils.silence_logging_cmgr(logging.CRITICAL))
             connection: Connection = settings.address, client
         else:
-            start = _named_cluster(config) if settings.kind else _local_cluster(config)
+            start = _named_cluster(config) if settings.kind else _local_cluster(config, preload)
             connection = stack.enter_context(start), client
         stack.callback(_started.reset, _started.set(connection))
         yield connection
 
 
 @contextmanager
-def _local_cluster(config: JobConfig) -> Iterator[Any]:
+def _local_cluster(config: JobConfig, preload: Sequence[str]) -> Iterator[Any]:
     n_workers, with_gpu = config.cluster.workers or CPU_COUNT, config.device != "cpu" and _has_gpu()
     # Workers fork from one process that has done their imports, which saves time and memory.
     settings: dict[str, Any] = {
@@ -68,7 +69,7 @@ def _local_cluster(config: JobConfig) -> Iterator[Any]:
         dask.config.set(settings | MAY_START_PROCESSES),
     ):
         distributed.utils.get_mp_context()  # sets its own preload, once; ours must come later
-        multiprocessing.set_forkserver_preload(["pdt_flows.worker"])
+        multiprocessing.set_forkserver_preload([*preload, "pdt_flows.worker"])
         cluster: Any = distributed.LocalCluster(
             n_workers=n_workers - with_gpu,
             threads_per_worker=1,

@@ -10,13 +10,13 @@ from pdt_flows.tuning import uncollected
 
 
 @contextmanager
-def session(config: JobConfig) -> Iterator[None]:
+def session(config: JobConfig, *, trains: bool = True) -> Iterator[None]:
     """Start both side by side, where they are not running already, and stop them afterwards."""
     with ExitStack() as stack:
         with stage("Start Prefect and Dask"), uncollected():
             ready = stack.enter_context(prefect_server())
             from pdt_flows.cluster import dask_cluster
 
-            stack.enter_context(dask_cluster(config))
+            stack.enter_context(dask_cluster(config, preload=["torch"] if trains else []))
             ready()
         yield
