@@ -61,7 +61,10 @@ def _local_cluster(config: JobConfig, preload: Sequence[str]) -> Iterator[Any]:
     settings: dict[str, Any] = {
         "distributed.worker.multiprocessing-method": "forkserver",
         "distributed.scheduler.worker-ttl": None,  # a fit may hold the interpreter for minutes
+        # With no dashboard, Dask's watch on itself only takes time from the workers.
         "distributed.worker.profile.enabled": False,
+        "distributed.admin.tick.interval": "1s",
+        "distributed.admin.system-monitor.interval": "5s",
     }
     with (
         cleaned_up() as scratch,

@@ -9,7 +9,7 @@ from pdt.storage.location import Location
 from pdt.storage.pieces import CHUNK_ROWS, Piece, group_sizes
 from pdt.storage.tables import PARQUET_SUFFIXES, SUFFIXES
 
-MOST_CHUNKS = 16  # a shard
+MOST_CHUNKS = 8  # a shard
 MOST_BYTES = 250_000_000
 WANTED_SHARDS = 12
 SMALL_FILE_BYTES = 256_000  # not worth opening just to count its rows
