@@ -9,13 +9,14 @@ import pandas as pd
 from pdt.arrays import Array, Indices, to_numpy
 from pdt.errors import InputError
 from pdt.models.source import UserObject
+from pdt.models.spelling import as_spelled_in
 
 _PROBE_ROWS = 1000
 
 
 def compute(function: UserObject, rows: pd.DataFrame) -> Array:
     """Return ``function(rows)`` as numbers."""
-    result = function.call(rows.reset_index(drop=True))
+    result = function.call(as_spelled_in(function.source, rows).reset_index(drop=True))
     if isinstance(result, pd.DataFrame) and result.dtypes.nunique() > 1:
         with function.running():
             result = result.astype(np.float64)  # NumPy would make objects of mixed columns

@@ -16,6 +16,7 @@ from pdt.models.diagnostics import Diagnostics
 from pdt.models.inputs import without
 from pdt.models.protocol import Fit, Posterior
 from pdt.models.source import UserObject
+from pdt.models.spelling import as_spelled_in
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class PythonModel:
     def fit(self, rows: pd.DataFrame, seed: int) -> Fit:
         fit = self._instance().fit
         with self.definition.running(fit):
-            result = fit(rows.reset_index(drop=True), seed)
+            result = fit(self._spelled(rows), seed)
         return Fit(self._checked_posterior(result, fit), Diagnostics("python", seeds=(seed,)))
 
     def thin(self, posterior: Posterior, n_draws: int) -> Posterior:
@@ -92,7 +93,10 @@ class PythonModel:
         return self.definition.call() if inspect.isclass(definition) else definition
 
     def _blind(self, rows: pd.DataFrame) -> pd.DataFrame:
-        return without(rows, self.hidden).reset_index(drop=True)
+        return self._spelled(without(rows, self.hidden))
+
+    def _spelled(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return as_spelled_in(self.definition.source, rows, self.hidden).reset_index(drop=True)
 
     def _checked_posterior(self, result: Any, fit: object) -> Posterior:
         if not isinstance(result, Mapping):

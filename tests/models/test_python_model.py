@@ -89,3 +89,24 @@ def test_a_faulty_model_is_reported_by_file_and_line(bind, fit, predict, message
 def test_a_missing_method_is_named_at_once(bind):
     with pytest.raises(InputError, match=r"model\.python: .*no method fit"):
         bind("class Model: pass")
+
+
+@pytest.mark.parametrize(
+    ("read", "header"),
+    [("rows['unit_price']", "Unit Price"), ("rows.price", "PRICE"), ("rows.Price", "Price")],
+)
+def test_the_code_gets_columns_as_it_spells_them(bind, read, header):
+    fit, predict = f"{{'price': {read}.to_numpy()}}", f"np.outer({read}, [1, 2])"
+    model, rows = bind(TEMPLATE.format(fit=fit, predict=predict)), pd.DataFrame({header: [3, 4]})
+
+    posterior = model.fit(rows, seed=0).posterior
+
+    assert posterior["price"].tolist() == [3, 4]
+    assert next(model.predict(posterior, rows, seed=0)).tolist() == [[3, 6], [4, 8]]
+
+
+def test_no_other_column_stands_in_for_the_outcome(bind):
+    model = bind(TEMPLATE.format(fit="{}", predict="np.outer(rows['demand'], [1, 2])"))
+
+    with pytest.raises(InputError, match="demand"):
+        next(model.predict({}, pd.DataFrame({"demand": [3], "Demand": [4]}), seed=0))
