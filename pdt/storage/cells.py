@@ -145,6 +145,7 @@ def _as_text(values: "pd.Series[Any]") -> pa.Array:
 def _words(text: pa.Array) -> pa.Array:
     """Return ``text`` trimmed and in lower case, with null for each spelling of missing."""
     words = pc.ascii_lower(pc.utf8_trim_whitespace(text))
+    words = pc.replace_substring(words, "−", "-")  # as Nordic spreadsheets write a minus
     return pc.if_else(pc.is_in(words, pa.array(_MISSING)), None, words)
 
 

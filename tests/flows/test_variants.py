@@ -16,7 +16,7 @@ from pdt.storage.decisions import read_rows
 from pdt.storage.location import Location
 from pdt.storage.pieces import CHUNK_ROWS, copy_csv, read_piece
 from pdt.storage.shards import find_files
-from pdt.storage.tables import to_frame
+from pdt.storage.tables import read_table, to_frame
 from pdt.study import GROUP
 from pdt_flows.amortize.config import SimulatorConfig
 from pdt_flows.binding import bind
@@ -107,6 +107,14 @@ def test_outcomes(variant):
     outcomes = to_frame(read_rows(variant, NAMES, ["y"]))
 
     assert match_rows(CLEAN, outcomes, ["day", "shop_id"]).tolist() == list(range(40))
+
+
+def test_a_typographic_minus_is_a_minus(tmp_path):
+    (tmp_path / "table.csv").write_text("x;y\n−0,5;−2\n1,5;3\n", encoding="utf-8")
+
+    table = read_table(tmp_path / "table.csv", columns=["x", "y"])
+
+    assert table.to_numpy().tolist() == [[-0.5, -2], [1.5, 3]]
 
 
 def test_the_files_of_a_folder_may_each_be_saved_differently(tmp_path):
