@@ -12,7 +12,7 @@ from pdt.report.content import Comparison, Detail
 from pdt.report.measures import compare, look_closer
 from pdt.run import Run
 from pdt.storage.cells import numbers
-from pdt.study import GROUP, Observed, Study, costs_in, observed
+from pdt.study import GROUP, Columns, Observed, Study, costs_in, observed
 from pdt.summary import stack, summarise
 from pdt.teaching import evidence_in
 
@@ -33,12 +33,8 @@ class Examiner:
     answers: list[Answers] = field(default_factory=list)
 
     @property
-    def copied(self) -> tuple[str, ...]:
-        return self.run.copied
-
-    @property
-    def numeric(self) -> tuple[str, ...]:
-        return self.run.numeric
+    def columns(self) -> Columns:
+        return self.run.columns
 
     @property
     def required(self) -> tuple[str, ...]:

@@ -42,14 +42,6 @@ class Run:
         return self.rule.loss
 
     @property
-    def copied(self) -> tuple[str, ...]:
-        return self.columns.copied
-
-    @property
-    def numeric(self) -> tuple[str, ...]:
-        return self.columns.numeric
-
-    @property
     def required(self) -> tuple[str, ...]:
         """The columns that deciding is known to read."""
         return (*(self.model.columns or ()), *self.loss.cost_columns, *self.columns.items)
@@ -63,11 +55,11 @@ class Run:
         listed = [name for name in rows if any(map(pd.api.types.is_list_like, rows[name][:100]))]
         kinds = [(str(n), pa.list_(pa.float64()) if n in listed else pa.null()) for n in rows]
         run = self.for_schema(pa.schema(kinds))
-        rows = with_headers(rows, (*run.copied, *run.required))
+        rows = with_headers(rows, (*run.columns.copied, *run.required))
         starts = range(0, max(len(rows), 1), CHUNK_ROWS)
         decided = pd.concat([run.decide_chunk(rows.iloc[at : at + CHUNK_ROWS]) for at in starts])
         columns = {name: decided[name].to_numpy() for name in ("decision", "plug_in", "status")}
-        return rows[list(run.copied)].assign(**columns)
+        return rows[list(run.columns.copied)].assign(**columns)
 
     def decide_chunk(self, rows: pd.DataFrame) -> pd.DataFrame:
         return self.decide_and_summarise(rows)[0]

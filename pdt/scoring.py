@@ -19,6 +19,7 @@ from pdt.storage.pieces import Piece, chunk_rows, read_piece
 from pdt.storage.shards import Shard
 from pdt.storage.tables import to_frame
 from pdt.storage.work import content_key
+from pdt.study import Columns
 
 Format = Literal["parquet", "arrow"]
 
@@ -27,12 +28,8 @@ class Scorer(Protocol):
     """Whatever decides rows of a table: a trained run, or a simulator's policy."""
 
     @property
-    def copied(self) -> tuple[str, ...]:
-        """The columns that go from the input to the output."""
-
-    @property
-    def numeric(self) -> tuple[str, ...]:
-        """The columns that held numbers in training, though a CSV file or a partition is text."""
+    def columns(self) -> Columns:
+        """Which columns are copied, and which hold numbers though a CSV file has them as text."""
 
     @property
     def required(self) -> tuple[str, ...]:
@@ -78,7 +75,7 @@ def score_shard(
     statuses, n_drifted, types = Counter[str](), 0, ""
     for partition, group in groupby(shard.pieces, key=lambda piece: piece.partition):
         pieces = list(group)
-        copied = [name for name in scorer.copied if name not in pieces[0].partition_values]
+        copied = [name for name in scorer.columns.copied if name not in pieces[0].partition_values]
         tables = []
         for chunk in _merged(scorer, pieces):
             decided = scorer.decide_chunk(_as_rows(scorer, chunk))
@@ -104,17 +101,17 @@ def first_rows(scorer: Scorer, piece: Piece, count: int) -> pd.DataFrame:
 
 def column_names(scorer: Scorer) -> tuple[str, ...]:
     """Return the columns that a file of rows may be known by."""
-    return (*scorer.copied, *scorer.required, *scorer.numeric)
+    return (*scorer.columns.copied, *scorer.required, *scorer.columns.numeric)
 
 
 def _read(scorer: Scorer, piece: Piece) -> Iterator[pa.Table]:
-    required = dict.fromkeys([*scorer.copied, *scorer.required])
-    return read_piece(piece, required, scorer.numeric, everything=scorer.reads_any)
+    required = dict.fromkeys([*scorer.columns.copied, *scorer.required])
+    return read_piece(piece, required, scorer.columns.numeric, everything=scorer.reads_any)
 
 
 def _as_rows(scorer: Scorer, chunk: pa.Table) -> pd.DataFrame:
     # A model of the user's own expects numbers wherever the training table had them.
-    untyped = [name for name in chunk.column_names if name not in scorer.numeric]
+    untyped = [name for name in chunk.column_names if name not in scorer.columns.numeric]
     return to_frame(with_numbers(chunk, untyped) if scorer.reads_any else chunk)
 
 

@@ -36,8 +36,10 @@ def find_scorer(run: Location, rows: Location, output: Output, keep: Sequence[st
     if isinstance(scorer, PolicyRun):
         own = (*decision_columns(scorer.policy.actions), *POLICY_COLUMNS)
     reserved = (*own, *([DATE_KEY] if output.day else []))
-    if clash := [name for name in (*scorer.copied, *first.partition_values) if name in reserved]:
+    if clash := [
+        name for name in (*scorer.columns.copied, *first.partition_values) if name in reserved
+    ]:
         raise InputError(f"the output has a column {clash[0]!r} of its own; rename yours")
-    match_headers(schema.names, first.file, required=(*scorer.copied, *scorer.required))
+    match_headers(schema.names, first.file, required=(*scorer.columns.copied, *scorer.required))
     found: Scorer = scorer
     return found

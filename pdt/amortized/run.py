@@ -24,22 +24,14 @@ class PolicyRun:
     reads_any = False
 
     @property
-    def copied(self) -> tuple[str, ...]:
-        return self.columns.copied
-
-    @property
-    def numeric(self) -> tuple[str, ...]:
-        return self.columns.numeric
-
-    @property
     def required(self) -> tuple[str, ...]:
         return self.columns.numeric
 
     def decide(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Return what ``pdt score`` writes."""
-        rows = with_headers(rows, (*self.copied, *self.required))
+        rows = with_headers(rows, (*self.columns.copied, *self.required))
         decided = self.decide_chunk(rows).drop(columns="drifted").set_axis(rows.index)
-        return pd.concat([rows[list(self.copied)], decided], axis="columns")
+        return pd.concat([rows[list(self.columns.copied)], decided], axis="columns")
 
     def decide_chunk(self, rows: pd.DataFrame) -> pd.DataFrame:
         table = self.policy.explain(pd.DataFrame({n: numbers(rows, n) for n in self.required}))

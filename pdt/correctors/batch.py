@@ -14,6 +14,7 @@ from pdt.training import Descent, as_float32, cosine_rates, shuffled_batches
 
 PEAK_RATE = 0.03
 MAX_SLOPE = 100.0
+BLOCK_ROWS = 1024
 NETWORK_ROWS = 1500  # with fewer rows than this, a network's weight decay grows quickly
 
 
@@ -67,7 +68,12 @@ class Batch:
             cosine_rates(PEAK_RATE, n_steps), shuffled_batches(n_rows, size, n_steps, rng)
         )
         with torch.no_grad():
-            corrections = self._corrections(descent.parameters, self.basis, self.inputs)
+            blocks = zip(
+                *(torch.split(each, BLOCK_ROWS) for each in (self.basis, self.inputs)), strict=True
+            )
+            corrections = torch.cat(
+                [self._corrections(descent.parameters, *each) for each in blocks]
+            )
         return weights * to_numpy(self.freedom), layers, to_numpy(corrections)
 
     def _corrections(self, parameters: list[Tensor], basis: Tensor, inputs: Tensor) -> Tensor:

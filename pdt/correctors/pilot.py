@@ -19,6 +19,7 @@ SCALE = prior_variances({"location wave": 1, "spread wave": 0.1, "spread": 0.5, 
 STRENGTHS = np.logspace(-4, 2, 19)
 HUBER = 2.5  # residuals count in full up to this many times their typical size
 MAX_LOG_SCALE = 4.0
+BLOCK_ROWS = 1024
 
 
 @dataclass(frozen=True)
@@ -50,13 +51,13 @@ def fit_pilot(basis: Array, outcomes: Array) -> Pilot:
 
 def _smooth(basis: Array, target: Array, weights: Array, free: Array, shrunk: Array) -> Array:
     """Ridge regression, averaged over strengths of the ``shrunk`` prior by their evidence."""
-    root = np.sqrt(weights / weights.mean())
-    flat = free > 0
-    known, columns = basis[:, flat] * root[:, None], shrunk > 0
-    others = np.column_stack([basis[:, columns] * np.sqrt(shrunk[columns]), target]) * root[:, None]
-    explained = np.linalg.solve(known.T @ known + 1e-6 * np.eye(flat.sum()), known.T @ others)
-    rest = others - known @ explained
-    gram = rest.T @ rest
+    flat, columns = np.flatnonzero(free), np.flatnonzero(shrunk)
+    products = _products(basis, target, weights / weights.mean())
+    others, sizes = np.append(columns, -1), np.sqrt([*shrunk[columns], 1])
+    cross = products[np.ix_(flat, others)] * sizes
+    explained = np.linalg.solve(products[np.ix_(flat, flat)] + 1e-6 * np.eye(len(flat)), cross)
+    # Of the shrunk columns and the target, once the free columns are projected out.
+    gram = products[np.ix_(others, others)] * np.outer(sizes, sizes) - cross.T @ explained
     values, vectors = np.linalg.eigh(gram[:-1, :-1])
     projected = vectors.T @ gram[:-1, -1]
     damped = np.maximum(values, 0) + 1 / STRENGTHS[:, None]
@@ -68,3 +69,14 @@ def _smooth(basis: Array, target: Array, weights: Array, free: Array, shrunk: Ar
     result[columns] = shrunken * np.sqrt(shrunk[columns])
     result[flat] += explained[:, -1] - explained[:, :-1] @ shrunken
     return result
+
+
+def _products(basis: Array, target: Array, weights: Array) -> Array:
+    """Return the weighted inner products of the columns, with the target last."""
+    total = np.zeros((basis.shape[1] + 1,) * 2)
+    for start in range(0, len(basis), BLOCK_ROWS):
+        rows = slice(start, start + BLOCK_ROWS)
+        block = np.column_stack([basis[rows], target[rows]])
+        block *= np.sqrt(weights[rows, None])
+        total += block.T @ block
+    return total
