@@ -125,7 +125,7 @@ class Pool:
         deadline = time.monotonic() + timeout
         while lack := self._lack(needs_gpu=not self.on_gpu.isdisjoint(futures)):
             if time.monotonic() > deadline:
-                raise PdtError(f"for {timeout:g} s, the Dask cluster has had {lack}")
+                raise PdtError(f"the Dask cluster has had, for {timeout:g} s, {lack}")
             time.sleep(0.2)
 
     def _lack(self, needs_gpu: bool) -> str | None:

@@ -67,14 +67,11 @@ class Batch:
         weights, *layers = descent.run(
             cosine_rates(PEAK_RATE, n_steps), shuffled_batches(n_rows, size, n_steps, rng)
         )
+        correct = partial(self._corrections, descent.parameters)
+        blocks = [slice(start, start + BLOCK_ROWS) for start in range(0, n_rows, BLOCK_ROWS)]
         with torch.no_grad():
-            blocks = zip(
-                *(torch.split(each, BLOCK_ROWS) for each in (self.basis, self.inputs)), strict=True
-            )
-            corrections = torch.cat(
-                [self._corrections(descent.parameters, *each) for each in blocks]
-            )
-        return weights * to_numpy(self.freedom), layers, to_numpy(corrections)
+            parts = [correct(self.basis[rows], self.inputs[rows]) for rows in blocks]
+        return weights * to_numpy(self.freedom), layers, to_numpy(torch.cat(parts))
 
     def _corrections(self, parameters: list[Tensor], basis: Tensor, inputs: Tensor) -> Tensor:
         weights, *layers = parameters
