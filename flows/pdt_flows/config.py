@@ -277,6 +277,10 @@ class JobConfig(Section):
         name = self.schedule.name or self._folder.resolve().name or "pdt"
         return re.sub(r"[/%&<>]", "-", name)
 
+    def without_gpu(self) -> Self:
+        """Return the settings of a job that does not train, which need not look for a GPU."""
+        return self.model_copy(update={"device": "cpu"})
+
 
 class Config(JobConfig):
     data: Data
@@ -300,8 +304,7 @@ class Config(JobConfig):
 
     @model_validator(mode="after")
     def _only_stan_can_be_ended(self) -> Self:
-        if self.model.python and "timeout" in self.inference.model_dump(
-            exclude_unset=True, exclude_none=True
-        ):
+        given = self.inference.model_dump(exclude_unset=True, exclude_none=True)
+        if self.model.python and "timeout" in given:
             raise ValueError("inference.timeout ends only a Stan fit; set a limit in your own fit")
         return self

@@ -54,7 +54,7 @@ def run_scoring(
     keep: list[str],
     file_format: Format,
 ) -> Manifest:
-    with output.claimed(SCORE_NAMES), task_pool(config) as pool:
+    with output.claimed(SCORE_NAMES), task_pool(config.without_gpu()) as pool:
         pool.check_workers(rows, writable=output.work.root)
         # Workers read a copy, so the run may be published again while this job goes on.
         model = output.work.put("scorers", find_scorer(run, rows, output, keep))

@@ -3,10 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import (
-    ExitStack,
-    contextmanager,
-)
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from urllib.request import getproxies

@@ -136,6 +136,12 @@ def test_a_small_command_publishes_what_the_flow_does(trained_job, rows, tmp_pat
     assert pdt.read_decisions(tmp_path / "here").equals(pdt.read_decisions(tmp_path / "flow"))
 
 
+def test_scoring_needs_no_gpu_though_the_config_trains_on_one(scored, trained_job):
+    manifest = scored(trained_job.folder / "table.csv", overrides=["device=cuda"])
+
+    assert manifest.decided == 1200
+
+
 def test_stored_draws_are_cut_only_where_a_row_group_ends(tmp_path):
     table = pa.table({"row": np.random.default_rng(0).random(150_000)})
     parquet.write_table(table, tmp_path / "rows.parquet", row_group_size=20_000)
