@@ -1,5 +1,6 @@
 """Array types, and the one place where other libraries' arrays become NumPy's."""
 
+from collections.abc import Iterator
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -9,6 +10,10 @@ Array: TypeAlias = NDArray[Any]
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 Device = Literal["auto", "cpu", "cuda"]
+
+
+def spans(n_rows: int, size: int) -> Iterator[slice]:
+    return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
 
 
 def is_tensor(values: object) -> bool:

@@ -10,7 +10,7 @@ from pdt.errors import InputError
 from pdt.release import RELEASE
 from pdt.rule import OK
 from pdt.run import Run
-from pdt.scored import COPIES, PARTS, Scored
+from pdt.scored import COPIES, PARTS, Scored, load_scorer
 from pdt.storage import saved
 from pdt.storage.location import Location
 from pdt.storage.publishing import DECISIONS, MANIFEST, TERMS, Output
@@ -69,7 +69,7 @@ def publish_scored(
 
 def terms_of(model: Location) -> dict[str, bytes]:
     """Keep the loss with the decisions, which may outlive their run."""
-    run = saved.load(model)
+    run = load_scorer(model)
     files = saved.pack((run.columns, run.loss)) if isinstance(run, Run) else {}
     return {f"{TERMS}/{name}": content for name, content in files.items()}
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdt.arrays import Array, Device, Indices, Mask
+from pdt.arrays import Array, Device, Indices, Mask, spans
 from pdt.draws import Draws, as_draws
 from pdt.errors import InputError
 from pdt.feasibility import Feasible
@@ -66,7 +66,7 @@ class DecisionMaker:
             check_draw_count(draws.n_draws, trained_with=self.n_draws)
         loss, costs = self.rule.loss, _costs(draws, columns, self.rule.loss)
         size = ROWS_AT_ONCE if isinstance(draws.values, np.ndarray) else DEVICE_ROWS_AT_ONCE
-        for rows in (slice(at, at + size) for at in range(0, max(draws.n_rows, 1), size)):
+        for rows in spans(max(draws.n_rows, 1), size):
             summary = summarise([draws.values[rows]], loss, costs[rows], self.n_quantiles)
             yield self.rule.decide({MAIN: summary})
 

@@ -1,6 +1,7 @@
 """Check a table, and divide it into rows to train on and rows to decide."""
 
 from collections import Counter
+from collections.abc import Collection, Iterable
 
 import numpy as np
 import pandas as pd
@@ -81,6 +82,12 @@ def divide(table: pd.DataFrame, study: Study) -> tuple[pd.DataFrame, pd.DataFram
     return table[training], table[~training], left_out
 
 
+def refuse_clashes(copied: Iterable[str], own: Collection[str]) -> None:
+    """Refuse to copy a column over one of the output's ``own``."""
+    if clash := [name for name in copied if name in own]:
+        raise InputError(f"the output has a column {clash[0]!r} of its own; rename yours")
+
+
 def _clusters(table: pd.DataFrame, resampling: Resampling) -> Indices:
     """Number the groups, or the times in order. A row with none gets -1."""
     if resampling.column is None:
@@ -91,8 +98,7 @@ def _clusters(table: pd.DataFrame, resampling: Resampling) -> Indices:
 
 
 def _check_ids(table: pd.DataFrame, columns: Columns) -> None:
-    if clash := [name for name in (*columns.ids, *columns.keep) if name in OUTPUT_COLUMNS]:
-        raise InputError(f"the output has a column {clash[0]!r} of its own; rename yours")
+    refuse_clashes(columns.copied, OUTPUT_COLUMNS)
     ids = table[list(columns.ids)]
     for name in columns.ids:
         if (empty := ids[name].isna().to_numpy()).any():

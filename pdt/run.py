@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pdt.arrays import Indices
+from pdt.arrays import Indices, spans
 from pdt.errors import InputError
 from pdt.losses import Loss
 from pdt.maker import DecisionMaker
@@ -56,8 +56,8 @@ class Run:
         kinds = [(str(n), pa.list_(pa.float64()) if n in listed else pa.null()) for n in rows]
         run = self.for_schema(pa.schema(kinds))
         rows = with_headers(rows, (*run.columns.copied, *run.required))
-        starts = range(0, max(len(rows), 1), CHUNK_ROWS)
-        decided = pd.concat([run.decide_chunk(rows.iloc[at : at + CHUNK_ROWS]) for at in starts])
+        chunks = spans(max(len(rows), 1), CHUNK_ROWS)
+        decided = pd.concat([run.decide_chunk(rows.iloc[chunk]) for chunk in chunks])
         columns = {name: decided[name].to_numpy() for name in ("decision", "plug_in", "status")}
         return rows[list(run.columns.copied)].assign(**columns)
 

@@ -158,7 +158,7 @@ def score(
     output.check(SCORE_NAMES)
     manifest = score_if_small(settings, scorer, trained, source, output, file_format.value)
     if manifest is None:
-        with session(settings.without_gpu(), trains=False):
+        with session(settings, trains=False):
             from pdt_flows.score import score
 
             manifest = score(

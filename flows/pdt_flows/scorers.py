@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pdt.amortized.actions import decision_columns
-from pdt.amortized.run import POLICY_COLUMNS, PolicyRun
+from pdt.amortized.run import PolicyRun, policy_columns
 from pdt.errors import InputError
 from pdt.maker import DecisionMaker
-from pdt.roles import OUTPUT_COLUMNS
+from pdt.roles import OUTPUT_COLUMNS, refuse_clashes
 from pdt.run import Run, find_model
 from pdt.scoring import Scorer, column_names
 from pdt.storage import saved
@@ -32,14 +31,9 @@ def find_scorer(run: Location, rows: Location, output: Output, keep: Sequence[st
     if isinstance(scorer, Run):
         scorer = scorer.for_schema(schema)
     scorer = replace(scorer, columns=replace(scorer.columns, keep=(*scorer.columns.keep, *keep)))
-    own: Sequence[str] = OUTPUT_COLUMNS
-    if isinstance(scorer, PolicyRun):
-        own = (*decision_columns(scorer.policy.actions), *POLICY_COLUMNS)
+    own = policy_columns(scorer.policy.actions) if isinstance(scorer, PolicyRun) else OUTPUT_COLUMNS
     reserved = (*own, *([DATE_KEY] if output.day else []))
-    if clash := [
-        name for name in (*scorer.columns.copied, *first.partition_values) if name in reserved
-    ]:
-        raise InputError(f"the output has a column {clash[0]!r} of its own; rename yours")
+    refuse_clashes((*scorer.columns.copied, *first.partition_values), reserved)
     match_headers(schema.names, first.file, required=(*scorer.columns.copied, *scorer.required))
     found: Scorer = scorer
     return found

@@ -12,11 +12,12 @@ from pdt_flows.tuning import uncollected
 @contextmanager
 def session(config: JobConfig, *, trains: bool = True) -> Iterator[None]:
     """Start both side by side, where they are not running already, and stop them afterwards."""
+    config, preload = (config, ["torch"]) if trains else (config.without_gpu(), [])
     with ExitStack() as stack:
         with stage("Start Prefect and Dask"), uncollected():
             ready = stack.enter_context(prefect_server())
             from pdt_flows.cluster import dask_cluster
 
-            stack.enter_context(dask_cluster(config, preload=["torch"] if trains else []))
+            stack.enter_context(dask_cluster(config, preload))
             ready()
         yield

@@ -35,8 +35,7 @@ def score_if_small(
     Whoever has set up a server or a cluster expects every job there. The flow also gets a shard
     that fails, since it tries again, and it reuses those that were finished.
     """
-    files = find_files(rows)
-    if config.cluster != Cluster() or len(files) > MOST_FILES:
+    if config.cluster != Cluster() or len(files := find_files(rows)) > MOST_FILES:
         return None
     shards = plan_shards(files, whole_groups=reads_stored_draws(scorer))
     n_rows = sum(piece.n_rows for shard in shards for piece in shard.pieces)

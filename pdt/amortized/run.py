@@ -4,14 +4,17 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from pdt.amortized.actions import Choices
+from pdt.amortized.actions import Actions, Choices, decision_columns
 from pdt.amortized.policy import Policy
 from pdt.rule import OK
 from pdt.storage.cells import numbers
 from pdt.storage.headers import with_headers
 from pdt.study import Columns
 
-POLICY_COLUMNS = ("decision", "expected_cost", "unfamiliar", "status")
+
+def policy_columns(actions: Actions) -> tuple[str, ...]:
+    """Return the names that a policy's output reserves."""
+    return ("decision", *decision_columns(actions), "expected_cost", "unfamiliar", "status")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pdt.arrays import Array, Mask, to_numpy
+from pdt.arrays import Array, Mask, spans, to_numpy
 from pdt.correctors.candidates import CANDIDATES, N_NETWORKS
 from pdt.correctors.network import initial_layers, run_networks
 from pdt.evidence import Evidence
@@ -68,9 +68,8 @@ class Batch:
             cosine_rates(PEAK_RATE, n_steps), shuffled_batches(n_rows, size, n_steps, rng)
         )
         correct = partial(self._corrections, descent.parameters)
-        blocks = [slice(start, start + BLOCK_ROWS) for start in range(0, n_rows, BLOCK_ROWS)]
         with torch.no_grad():
-            parts = [correct(self.basis[rows], self.inputs[rows]) for rows in blocks]
+            parts = [correct(self.basis[at], self.inputs[at]) for at in spans(n_rows, BLOCK_ROWS)]
         return weights * to_numpy(self.freedom), layers, to_numpy(torch.cat(parts))
 
     def _corrections(self, parameters: list[Tensor], basis: Tensor, inputs: Tensor) -> Tensor:

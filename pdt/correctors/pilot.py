@@ -9,7 +9,7 @@ from typing import cast
 
 import numpy as np
 
-from pdt.arrays import Array
+from pdt.arrays import Array, spans
 from pdt.correctors.candidates import FREE, prior_variances
 
 CENTRE = prior_variances(
@@ -74,8 +74,7 @@ def _smooth(basis: Array, target: Array, weights: Array, free: Array, shrunk: Ar
 def _products(basis: Array, target: Array, weights: Array) -> Array:
     """Return the weighted inner products of the columns, with the target last."""
     total = np.zeros((basis.shape[1] + 1,) * 2)
-    for start in range(0, len(basis), BLOCK_ROWS):
-        rows = slice(start, start + BLOCK_ROWS)
+    for rows in spans(len(basis), BLOCK_ROWS):
         block = np.column_stack([basis[rows], target[rows]])
         block *= np.sqrt(weights[rows, None])
         total += block.T @ block

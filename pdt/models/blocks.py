@@ -1,6 +1,5 @@
 """Predicting in blocks that fit the processor's cache, and checking what comes back."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,6 @@ _FEWEST_ROWS = 64
 
 def block_rows(n_draws: int, n_values: int = _BLOCK_VALUES) -> int:
     return max(_FEWEST_ROWS, n_values // n_draws)
-
-
-def spans(n_rows: int, size: int) -> Iterator[slice]:
-    return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
 
 
 def read_only(values: Array) -> Array:

@@ -9,9 +9,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pdt.arrays import Array, to_numpy
+from pdt.arrays import Array, spans, to_numpy
 from pdt.errors import under
-from pdt.models.blocks import block_rows, checked_draws, spans
+from pdt.models.blocks import block_rows, checked_draws
 from pdt.models.diagnostics import Diagnostics
 from pdt.models.inputs import without
 from pdt.models.protocol import Fit, Posterior

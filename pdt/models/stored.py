@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pdt.arrays import Array
+from pdt.arrays import Array, spans
 from pdt.errors import InputError
-from pdt.models.blocks import block_rows, spans
+from pdt.models.blocks import block_rows
 from pdt.models.diagnostics import Diagnostics
 from pdt.models.protocol import Fit, Posterior
 

@@ -4,16 +4,17 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from pdt.amortized.actions import Actions, Box, Choices, Interval, decision_columns
+from pdt.amortized.actions import Actions, Box, Choices, Interval
 from pdt.amortized.campaign import STATUS, Campaign
 from pdt.amortized.policy import N_PROBES, probe
-from pdt.amortized.run import POLICY_COLUMNS
+from pdt.amortized.run import policy_columns
 from pdt.amortized.simulating import Experiment
 from pdt.amortized.simulations import Simulations, apply_target
 from pdt.arrays import Array
 from pdt.errors import InputError, under
 from pdt.models.source import UserFunction, UserObject
 from pdt.resampling import Purpose, stream
+from pdt.roles import refuse_clashes
 from pdt.storage.decisions import read_rows
 from pdt.storage.headers import match_headers
 from pdt.storage.location import Location
@@ -128,9 +129,8 @@ def _stored(place: Location, campaign: Campaign) -> Simulations:
 
 
 def _check_observations(config: SimulatorConfig, campaign: Campaign) -> None:
-    columns, taken = campaign.columns, (*decision_columns(campaign.actions), *POLICY_COLUMNS)
-    if clash := [name for name in columns.copied if name in taken]:
-        raise InputError(f"the output has a column {clash[0]!r} of its own; rename yours")
+    columns = campaign.columns
+    refuse_clashes(columns.copied, policy_columns(campaign.actions))
     if rows := observations_of(config):
         first, required = find_files(rows)[0], columns.copied + columns.numeric
         match_headers(schema_of(first, required).names, first.file, required=required)

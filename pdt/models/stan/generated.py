@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pdt.arrays import Array
+from pdt.arrays import Array, spans
 from pdt.errors import InputError
-from pdt.models.blocks import block_rows, spans
+from pdt.models.blocks import block_rows
 from pdt.models.inputs import Inputs
 from pdt.models.protocol import Posterior
 from pdt.models.stan.files import SIGNIFICANT_FIGURES, stan_message, write_data, write_parameters

@@ -11,9 +11,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from pdt.arrays import Array
+from pdt.arrays import Array, spans
 from pdt.errors import InputError, under
-from pdt.models.blocks import block_rows, checked_draws, read_only, spans
+from pdt.models.blocks import block_rows, checked_draws, read_only
 from pdt.models.forms import observed_rows
 from pdt.models.inputs import Inputs, Specs
 from pdt.models.protocol import Fit, Posterior
