@@ -13,10 +13,10 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from benchmarks import demand_tables
-from pdt.roles import divide
-from pdt.rule import MAIN
-from pdt.study import GROUP
-from pdt.teaching import teach
+from pdt.decisions.rule import MAIN
+from pdt.pipeline.job import GROUP
+from pdt.pipeline.learn import teach
+from pdt.pipeline.rows import divide
 from pdt_flows.binding import bind
 from pdt_flows.config import Config
 

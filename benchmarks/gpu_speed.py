@@ -14,7 +14,7 @@ import pdt
 from benchmarks.measuring import best_time, show
 from pdt.correctors.candidates import CANDIDATES, N_NETWORKS
 from pdt.correctors.features import COLUMNS
-from pdt.learning import N_FOLDS
+from pdt.learning.learner import N_FOLDS
 
 N_ROWS, N_STEPS, BATCH_SIZE = 2000, 300, 256
 

@@ -17,8 +17,8 @@ import pandas as pd
 import pdt
 from benchmarks.measuring import best_time, pdt_command
 from pdt_flows.config import JobConfig
-from pdt_flows.server import quieten
-from pdt_flows.session import session
+from pdt_flows.runtime.server import quieten
+from pdt_flows.runtime.session import session
 
 MODEL = Path(__file__).parent / "models" / "line.py"
 CONFIG = f"""

@@ -20,7 +20,7 @@ import psutil
 import pdt
 from pdt_flows.cli import app
 from pdt_flows.config import JobConfig
-from pdt_flows.session import session
+from pdt_flows.runtime.session import session
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from flows.conftest import Job, make_rows

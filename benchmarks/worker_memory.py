@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 import pdt
-from pdt_flows.plugin import PrepareWorker
+from pdt_flows.runtime.plugin import PrepareWorker
 
 
 def cpu_seconds(run, rows):

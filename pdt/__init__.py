@@ -1,10 +1,7 @@
 """Better decisions from approximate Bayesian predictions."""
 
 from pdt import amortized
-from pdt.errors import FitError, InputError, PdtError
-from pdt.follow_up import evaluate
-from pdt.leave_one_out import leave_one_out
-from pdt.losses import (
+from pdt.decisions.losses import (
     AbsoluteLoss,
     CustomLoss,
     ImbalancedLoss,
@@ -13,12 +10,15 @@ from pdt.losses import (
     SquaredLoss,
     TiltedLoss,
 )
+from pdt.errors import FitError, InputError, PdtError
+from pdt.forecasts.draw_files import read_draws
+from pdt.forecasts.sorting import quantiles
+from pdt.leave_one_out import leave_one_out
 from pdt.maker import DecisionMaker, fit, load
+from pdt.pipeline.follow_up import evaluate
+from pdt.pipeline.outputs import read_decisions
+from pdt.pipeline.run import load_run
 from pdt.report.content import Report
-from pdt.run import load_run
-from pdt.sorting import quantiles
-from pdt.storage.decisions import read_decisions
-from pdt.storage.draw_files import read_draws
 
 __all__ = [
     "AbsoluteLoss",

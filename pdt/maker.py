@@ -8,20 +8,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdt.arrays import Array, Device, Indices, Mask, spans
-from pdt.draws import Draws, as_draws
+from pdt.arrays import Array, Device, spans
+from pdt.decisions.constraints import Feasible
+from pdt.decisions.losses import CustomLoss, Loss
+from pdt.decisions.rule import MAIN, Decisions, Rule
+from pdt.decisions.summary import check_draw_count, check_quantile_count, summarise, valid_costs
 from pdt.errors import InputError
-from pdt.feasibility import Feasible
-from pdt.findings import gather, learn_one
-from pdt.learning import Learner, Method
-from pdt.losses import CustomLoss, Loss
+from pdt.forecasts.columns import (
+    aligned_costs,
+    aligned_flags,
+    aligned_groups,
+    with_outcomes,
+)
+from pdt.forecasts.draws import Draws, as_draws
+from pdt.learning.findings import gather, learn_one
+from pdt.learning.learner import Learner, Method
+from pdt.randomness import Purpose, stream
 from pdt.report.content import Report
 from pdt.report.verdict import write_report
-from pdt.resampling import Purpose, stream
-from pdt.rule import MAIN, Decisions, Rule
 from pdt.storage import saved
 from pdt.storage.location import Location
-from pdt.summary import check_draw_count, check_quantile_count, summarise, valid_costs
 
 ROWS_AT_ONCE = 65_536
 DEVICE_ROWS_AT_ONCE = 524_288
@@ -135,10 +141,8 @@ def fit(
         Learner(method, prior_weight, seed, device),
     )
     draws = as_draws(draws, draw_axis)
-    known = _numbers(draws.align(outcomes, "outcomes"), "outcomes")
-    if np.isinf(known).any():
-        raise InputError(f"the outcome of row {np.isinf(known).argmax()} is infinite")
-    flags, clusters = _censored(draws, censored), _groups(draws, groups)
+    draws, known = with_outcomes(draws, outcomes, seed)
+    flags, clusters = aligned_flags(draws, censored), aligned_groups(draws, groups)
     summary = summarise([draws.values], loss, _costs(draws, columns, loss), n_quantiles)
     evidence, _, counts = gather(
         summary.on_host(), known, flags, clusters, loss, feasible, stream(seed, Purpose.IMPUTE)
@@ -165,44 +169,11 @@ def load(
     return loaded
 
 
-def _numbers(values: Array, name: str) -> Array:
-    if values.dtype.kind in "mM":
-        raise InputError(f"{name} must be numbers, not dates or durations")
-    try:
-        return np.where(pd.isna(values), np.nan, values).astype(np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be numbers, but the first is {values[0]!r}") from error
-
-
 def _costs(draws: Draws, columns: Any, loss: Loss) -> Array:
     names = loss.cost_columns
-    if not names:
-        return np.zeros((draws.n_rows, 0))
-    table = pd.DataFrame() if columns is None else draws.align_table(columns, "columns")
-    if absent := [name for name in names if name not in table]:
-        raise InputError(f"the loss needs a table with the column {absent[0]!r}, as columns=")
-    costs = np.column_stack([_numbers(table[name].to_numpy(), name) for name in names])
+    costs = aligned_costs(draws, columns, names)
     if not (valid := valid_costs(costs)).all():
         row = valid.argmin()
         found = ", ".join(f"{name} {cost}" for name, cost in zip(names, costs[row], strict=True))
         raise InputError(f"costs must be positive numbers, but row {row} has {found}")
     return costs
-
-
-def _groups(draws: Draws, groups: Any) -> Indices:
-    if groups is None:
-        return np.arange(draws.n_rows)
-    codes = pd.factorize(draws.align(groups, "groups"))[0]
-    if (codes < 0).any():
-        raise InputError(f"the group of row {codes.argmin()} is missing")
-    return codes
-
-
-def _censored(draws: Draws, censored: Any) -> Mask:
-    if censored is None:
-        return np.zeros(draws.n_rows, dtype=bool)
-    flags = _numbers(draws.align(censored, "censored"), "censored")
-    if not (known := np.isin(flags, (0, 1))).all():
-        row = known.argmin()
-        raise InputError(f"censored must be true or false, but is {flags[row]} in row {row}")
-    return np.asarray(flags == 1)

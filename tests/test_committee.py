@@ -8,13 +8,13 @@ import pytest
 from gaussian import excess_risk
 
 import pdt
-from pdt.backtests import has_strayed, learn_from_backtests
-from pdt.committee import learn_committee
-from pdt.evidence import Evidence
-from pdt.feasibility import Feasible
-from pdt.learning import Learner
-from pdt.study import Observed
-from pdt.summary import summarise
+from pdt.decisions.constraints import Feasible
+from pdt.decisions.summary import summarise
+from pdt.evaluation.evidence import Evidence
+from pdt.learning.backtests import has_strayed, learn_from_backtests
+from pdt.learning.committee import learn_committee
+from pdt.learning.learner import Learner
+from pdt.pipeline.job import Observed
 
 LOSS = pdt.TiltedLoss(0.7)
 NEW = np.random.default_rng(99).normal(size=1000)

@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pdt
-from pdt.draws import Draws
-from pdt.on_device import DeviceArray
-from pdt.training import Descent, cosine_rates, shuffled_batches
+from pdt.correctors.descent import Descent, cosine_rates, shuffled_batches
+from pdt.forecasts.draws import Draws
+from pdt.forecasts.on_device import DeviceArray
 
 HAS_GPU = torch.cuda.is_available()
 GPU = [pytest.mark.gpu, pytest.mark.skipif(not HAS_GPU, reason="needs a CUDA device")]

@@ -9,8 +9,8 @@ import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pdt.draws import Draws, as_draws
 from pdt.errors import InputError
+from pdt.forecasts.draws import Draws, as_draws
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -317,6 +317,6 @@ def test_the_module_needs_neither_torch_nor_xarray():
     program = (
         "import importlib.util as util, sys;"
         "sys.modules['pdt'] = util.module_from_spec(util.find_spec('pdt'));"
-        "import pdt.draws; assert not {'torch', 'xarray'} & set(sys.modules)"
+        "import pdt.forecasts.draws; assert not {'torch', 'xarray'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import pdt
-from pdt.feasibility import Feasible
-from pdt.summary import summarise
+from pdt.decisions.constraints import Feasible
+from pdt.decisions.summary import summarise
 
 NEWSVENDOR = pdt.ImbalancedLoss(under=9, over=1)
 

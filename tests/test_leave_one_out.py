@@ -4,8 +4,8 @@ import pytest
 import xarray as xr
 from scipy import stats
 
-from pdt.draws import Draws
 from pdt.errors import InputError
+from pdt.forecasts.draws import Draws
 from pdt.leave_one_out import leave_one_out
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

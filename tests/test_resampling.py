@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from pdt.evaluation import Estimate, estimate_mean
-from pdt.priors import bootstrap_prior
-from pdt.resampling import Resampling
+from pdt.correctors.priors import bootstrap_prior
+from pdt.evaluation.gains import Estimate, estimate_mean
+from pdt.learning.resampling import Resampling
 
 quick = settings(max_examples=40, deadline=None, derandomize=True)
 

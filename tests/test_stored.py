@@ -13,7 +13,7 @@ import pytest
 import stored_samples
 
 import pdt
-from pdt.storage import saved
+from pdt.storage import names, saved
 
 STORED = Path(__file__).parent / "stored"
 V1 = STORED / "v1"
@@ -58,4 +58,4 @@ def test_the_samples_hold_every_stored_class():
     text = "".join(file.read_text() for file in STORED.rglob(saved.INDEX))
 
     # Only `pdt reproduce` keeps a Reference, among work that no other release reads.
-    assert saved.MODULES.keys() - set(re.findall(r'"([\w.]+)": \{', text)) == {"Reference"}
+    assert names.CLASSES.keys() - set(re.findall(r'"([\w.]+)": \{', text)) == {"Reference"}

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 import pdt
 from pdt import amortized
-from pdt.run import Run
+from pdt.pipeline.run import Run
 from pdt_flows.amortize.config import SimulatorConfig
 from pdt_flows.cli import app
 from pdt_flows.config import Config, JobConfig

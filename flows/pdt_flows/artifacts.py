@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
-from pdt.datasets import Manifest
+from pdt.pipeline.publish import Manifest
 from pdt.report import tables
 from pdt.report.content import Report
 from pdt.report.follow_up import FollowUp

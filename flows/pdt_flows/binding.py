@@ -1,34 +1,31 @@
 """Turn a config into a study and its table, with every check that needs no server and no fit."""
 
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from pdt import losses
-from pdt.draws import as_draws
+from pdt.decisions import losses
+from pdt.decisions.constraints import Feasible
+from pdt.decisions.summary import valid_costs
 from pdt.errors import InputError, under
-from pdt.feasibility import Feasible
-from pdt.learning import Learner
+from pdt.learning.learner import Learner
+from pdt.learning.resampling import Resampling
 from pdt.models.inputs import named_columns
 from pdt.models.protocol import Model
 from pdt.models.python import PythonModel
 from pdt.models.source import UserFunction, UserObject
 from pdt.models.stan.inference import Inference
 from pdt.models.stan.model import StanModel
-from pdt.models.stored import StoredDraws, as_lists
-from pdt.resampling import Resampling
-from pdt.roles import divide, table_faults
-from pdt.storage.draw_files import read_draws
+from pdt.models.stored import StoredDraws
+from pdt.pipeline.job import Study, costs_in, default_member_draws
+from pdt.pipeline.rows import divide, table_faults
 from pdt.storage.location import Location
-from pdt.storage.tables import read_table
-from pdt.study import Columns, Study, costs_in, default_member_draws
-from pdt.summary import valid_costs
+from pdt.tables.columns import Columns
+from pdt.tables.files import read_table
 from pdt_flows.config import Config
-
-DRAWS = "__pdt_draws__"
+from pdt_flows.stored_draws import DRAWS, with_draws
 
 
 def bind(config: Config, *, thorough: bool = False) -> tuple[Study, pd.DataFrame]:
@@ -134,7 +131,7 @@ def _model(config: Config, table: pd.DataFrame, columns: Columns) -> tuple[Model
         return PythonModel.bind(section.python, base=base, hidden=columns.hidden), table
     if section.stan is None:
         with under("model.draws"):
-            return StoredDraws(DRAWS), _with_draws(config, table)
+            return StoredDraws(DRAWS), with_draws(config, table)
     inference = Inference(**config.inference.model_dump(), n_draws=config.features.draws)
     model = StanModel.bind(
         Path(section.stan).expanduser(),
@@ -147,15 +144,3 @@ def _model(config: Config, table: pd.DataFrame, columns: Columns) -> tuple[Model
         hidden=columns.hidden,
     )
     return model, table
-
-
-def _with_draws(config: Config, table: pd.DataFrame) -> pd.DataFrame:
-    section = config.model
-    names = [section.draws] if isinstance(section.draws, str) else section.draws or []
-    with ExitStack() as files:
-        paths = [files.enter_context(Location.of(name, config.folder).as_local()) for name in names]
-        draws = as_draws(
-            read_draws(paths, section.variable, draw_axis=section.draw_axis), section.draw_axis
-        )
-        values = draws.values[draws.positions(table, config.data.id)]
-    return table.assign(**{DRAWS: as_lists(values).set_axis(table.index)})

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from pdt_flows.tuning import ONE_THREAD, keep_freed_blocks
+from pdt_flows.runtime.tuning import ONE_THREAD, keep_freed_blocks
 
 app = typer.Typer(
     help="Better decisions from approximate Bayesian predictions, under your own loss.",
@@ -89,7 +89,7 @@ def run(config: ConfigPath, out: Out, overrides: Overrides = None) -> None:
     from pdt_flows import binding, summaries
     from pdt_flows.config import Config
     from pdt_flows.config_file import read_config
-    from pdt_flows.session import session
+    from pdt_flows.runtime.session import session
 
     settings, output = read_config(Config, config, overrides or ()), Output(Location.of(out))
     binding.check(settings)
@@ -110,7 +110,7 @@ def amortize(config: ConfigPath, out: Out, overrides: Overrides = None) -> None:
     from pdt_flows.amortize.binding import NAMES, bind
     from pdt_flows.amortize.config import SimulatorConfig
     from pdt_flows.config_file import read_config
-    from pdt_flows.session import session
+    from pdt_flows.runtime.session import session
 
     settings = read_config(SimulatorConfig, config, overrides or ())
     output = Output(Location.of(out))
@@ -147,8 +147,8 @@ def score(
     from pdt.storage.publishing import SCORE_NAMES, Output
     from pdt_flows import summaries
     from pdt_flows.config_file import read_job_settings
+    from pdt_flows.runtime.session import session
     from pdt_flows.scorers import find_scorer
-    from pdt_flows.session import session
     from pdt_flows.small_jobs import score_if_small
 
     settings = read_job_settings(config, overrides or ())
@@ -181,7 +181,7 @@ def serve(
 ) -> None:
     """Train, score and evaluate on the config's schedule, as Prefect deployments."""
     from pdt.storage.location import Location
-    from pdt_flows.server import quieten
+    from pdt_flows.runtime.server import quieten
 
     if date is None and (until or job):
         raise typer.BadParameter("--until and --job need --date")
@@ -218,7 +218,7 @@ def evaluate(
     strict: Annotated[bool, typer.Option("--strict", help="Fail if the gain is gone.")] = False,
 ) -> None:
     """Compare what past decisions lost with what the plug-in would have."""
-    from pdt import follow_up
+    from pdt.pipeline import follow_up
 
     report = follow_up.evaluate(
         folder, outcomes, by=by or (), group=group, outcome=outcome, ids=ids or (),
@@ -268,7 +268,7 @@ def reproduce(
 ) -> None:
     """Run the papers' experiments, and write each panel as a plot and a table."""
     from pdt_flows.reproduction.registry import check_request
-    from pdt_flows.session import session
+    from pdt_flows.runtime.session import session
 
     experiments, settings = check_request(names, out, data, quick, overrides or ())
     with session(settings):
@@ -281,7 +281,7 @@ def reproduce(
 
 def _without_keys(arguments: list[str]) -> list[str]:
     """Arguments become a flow's parameters, which Prefect stores and shows."""
-    if not any("@" in argument for argument in arguments):
+    if not any("://" in argument for argument in arguments):
         return arguments  # spare --help the import
     from pdt.storage.access_keys import take_keys
 

@@ -15,9 +15,9 @@ from pydantic import (
 )
 
 from pdt.arrays import Device
-from pdt.learning import Method
-from pdt.resampling import Scheme
-from pdt.summary import MAX_QUANTILES
+from pdt.decisions.summary import MAX_QUANTILES
+from pdt.learning.learner import Method
+from pdt.learning.resampling import Scheme
 
 Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 Cost = Annotated[float | str, Field(union_mode="left_to_right")]

@@ -14,7 +14,7 @@ from prefect import Flow, flow, get_run_logger
 from prefect.runtime import deployment, flow_run
 
 from pdt.errors import InputError
-from pdt.follow_up import NoOutcomesError, evaluate
+from pdt.pipeline.follow_up import NoOutcomesError, evaluate
 from pdt.storage.history import EVALUATIONS, RUNS, History
 from pdt.storage.location import Location
 from pdt_flows import binding, summaries
@@ -24,7 +24,7 @@ from pdt_flows.amortize.flow import run_amortizing
 from pdt_flows.artifacts import show_follow_up
 from pdt_flows.config import Config, JobConfig
 from pdt_flows.config_file import read_config, read_job_settings
-from pdt_flows.progress import console
+from pdt_flows.runtime.progress import console
 from pdt_flows.score import run_scoring
 from pdt_flows.train import run_training
 

@@ -8,20 +8,20 @@ from typing import Any
 from prefect import flow
 from prefect.futures import PrefectFuture
 
-from pdt.datasets import Manifest
-from pdt.run import reads_stored_draws
-from pdt.scored import COPIES, Scored, load_scorer
-from pdt.scoring import Format
+from pdt.pipeline.publish import Manifest
+from pdt.pipeline.run import reads_stored_draws
+from pdt.pipeline.score import COPIES, Scored, load_scorer
+from pdt.pipeline.shard import Format
 from pdt.storage.location import Location
 from pdt.storage.publishing import SCORE_NAMES, Output
-from pdt.storage.shards import find_files, plan_shards
 from pdt.storage.work import Work
+from pdt.tables.shards import find_files, plan_shards
 from pdt_flows.artifacts import show_manifest
 from pdt_flows.config import JobConfig
 from pdt_flows.config_file import read_job_settings
 from pdt_flows.names import after_file
-from pdt_flows.pool import Pool, task_pool
-from pdt_flows.progress import stage
+from pdt_flows.runtime.pool import Pool, task_pool
+from pdt_flows.runtime.progress import stage
 from pdt_flows.scorers import find_scorer
 from pdt_tasks.publishing import publish_decisions
 from pdt_tasks.scoring import decide_shard, split_csv

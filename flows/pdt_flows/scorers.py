@@ -6,15 +6,15 @@ from dataclasses import replace
 from pdt.amortized.run import PolicyRun, policy_columns
 from pdt.errors import InputError
 from pdt.maker import DecisionMaker
-from pdt.roles import OUTPUT_COLUMNS, refuse_clashes
-from pdt.run import Run, find_model
-from pdt.scoring import Scorer, column_names
+from pdt.pipeline.run import Run, find_model
+from pdt.pipeline.shard import Scorer, column_names
 from pdt.storage import saved
-from pdt.storage.headers import match_headers
 from pdt.storage.location import Location
-from pdt.storage.pieces import schema_of
 from pdt.storage.publishing import DATE_KEY, MODEL, Output
-from pdt.storage.shards import find_files
+from pdt.tables.columns import OUTPUT_COLUMNS, refuse_clashes
+from pdt.tables.headers import match_headers
+from pdt.tables.pieces import schema_of
+from pdt.tables.shards import find_files
 
 
 def find_scorer(run: Location, rows: Location, output: Output, keep: Sequence[str]) -> Scorer:

@@ -15,10 +15,10 @@ from pdt.storage.location import Location
 from pdt.storage.publishing import HOME, SCORE_NAMES, Output
 from pdt.storage.work import content_key
 from pdt_flows.config import JobConfig
-from pdt_flows.janitor import cleaned_up
+from pdt_flows.runtime.janitor import cleaned_up
+from pdt_flows.runtime.server import prefect_server, ui_address
+from pdt_flows.runtime.session import session
 from pdt_flows.scheduled import FLOWS, check_training, job_settings
-from pdt_flows.server import prefect_server, ui_address
-from pdt_flows.session import session
 from pdt_flows.timetables import fires_on, schedules
 
 

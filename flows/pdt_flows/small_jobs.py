@@ -2,19 +2,19 @@
 
 import time
 
-from pdt.datasets import Manifest, publish_scored
 from pdt.errors import PdtError
-from pdt.run import reads_stored_draws
-from pdt.scored import decide_once
-from pdt.scoring import Format, Scorer, first_rows
+from pdt.pipeline.publish import Manifest, publish_scored
+from pdt.pipeline.run import reads_stored_draws
+from pdt.pipeline.score import decide_once
+from pdt.pipeline.shard import Format, Scorer, first_rows
 from pdt.storage.location import Location
-from pdt.storage.pieces import Piece
 from pdt.storage.publishing import SCORE_NAMES, Output
-from pdt.storage.shards import find_files, plan_shards
+from pdt.tables.pieces import Piece
+from pdt.tables.shards import find_files, plan_shards
 from pdt_flows.config import Cluster, JobConfig
-from pdt_flows.janitor import cleaned_up
-from pdt_flows.progress import stage
-from pdt_flows.server import configured_server
+from pdt_flows.runtime.janitor import cleaned_up
+from pdt_flows.runtime.progress import stage
+from pdt_flows.runtime.server import configured_server
 
 MOST_FILES = 100
 MOST_ROWS = 300_000

@@ -1,8 +1,8 @@
 """The few lines that a command prints at its end."""
 
 from pdt.amortized.report import PolicyReport
-from pdt.datasets import Manifest
 from pdt.errors import PdtError
+from pdt.pipeline.publish import Manifest
 from pdt.report import tables
 from pdt.report.content import Report
 from pdt.report.text import table_lines

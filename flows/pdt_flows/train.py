@@ -9,10 +9,10 @@ from pathlib import Path
 from prefect import flow, get_run_logger
 from prefect.futures import PrefectFuture
 
-from pdt.datasets import Manifest
+from pdt.decisions.rule import MAIN
 from pdt.errors import FitError
+from pdt.pipeline.publish import Manifest
 from pdt.report.content import Report
-from pdt.rule import MAIN
 from pdt.storage.location import Location
 from pdt.storage.publishing import RUN_NAMES, Output
 from pdt.storage.work import Work
@@ -21,8 +21,8 @@ from pdt_flows.binding import bind
 from pdt_flows.config import Config
 from pdt_flows.config_file import read_config
 from pdt_flows.names import after_folder_of
-from pdt_flows.pool import Pool, task_pool
-from pdt_flows.progress import stage
+from pdt_flows.runtime.pool import Pool, task_pool
+from pdt_flows.runtime.progress import stage
 from pdt_flows.score import decide_rows
 from pdt_tasks import training
 from pdt_tasks.publishing import publish_run, report_on

@@ -9,8 +9,8 @@ import pandas as pd
 
 from pdt.amortized.costs import Cost
 from pdt.arrays import Array, Mask, to_numpy
+from pdt.decisions.minimise import minimise
 from pdt.errors import InputError
-from pdt.minimise import minimise
 
 EVEN_ACTIONS = 101
 SCATTERED_ACTIONS = 256

@@ -12,12 +12,12 @@ from pdt.amortized.policy import Policy
 from pdt.amortized.simulating import Experiment
 from pdt.amortized.simulations import Simulations
 from pdt.arrays import Device
+from pdt.decisions.rule import OK
 from pdt.errors import InputError
 from pdt.models.source import UserFunction
-from pdt.rule import OK
-from pdt.storage.cells import numbers
 from pdt.storage.work import content_key
-from pdt.study import Columns
+from pdt.tables.cells import numbers
+from pdt.tables.columns import Columns
 
 STATUS = "simulation_status"
 

@@ -11,15 +11,15 @@ from pdt.amortized.actions import Actions, check_actions
 from pdt.amortized.costs import Cost, CostFunction
 from pdt.amortized.familiar import Familiar
 from pdt.amortized.methods.protocol import Predictor
-from pdt.amortized.policy import Policy, Training, Trial, probe
+from pdt.amortized.policy import Policy, TestSet, Training, probe
 from pdt.amortized.simulating import check_whole
 from pdt.amortized.simulations import Simulations, Target
 from pdt.arrays import Device
 from pdt.errors import InputError
-from pdt.resampling import Purpose, stream
+from pdt.randomness import Purpose, stream
 
 if TYPE_CHECKING:
-    from pdt.amortized.methods.study import Study
+    from pdt.amortized.methods.training_set import TrainingSet
 
 Method = Literal["default", "bam", "npe"]
 
@@ -81,20 +81,20 @@ def fit(
     # A cost with noise of its own cannot be recognised by its values.
     known = probed if np.array_equal(probed, probe(cost, actions, theta)) else None
 
-    from pdt.amortized.methods.study import Study
-    from pdt.training import find_device, training_mode
+    from pdt.amortized.methods.training_set import TrainingSet
+    from pdt.correctors.descent import find_device, training_mode
 
-    study = Study(theta, x, Cost(cost), actions, rng, find_device(device))
+    data = TrainingSet(theta, x, Cost(cost), actions, rng, find_device(device))
     with training_mode():
-        predictor, n_members = _train(study, method)
-    rows = np.concatenate([study.held_out(member) for member in range(n_members)])
+        predictor, n_members = _train(data, method)
+    rows = np.concatenate([data.held_out(member) for member in range(n_members)])
     members = np.arange(n_members).repeat(len(rows) // n_members)
     training = Training(theta[:PRIOR_SAMPLE], columns, len(x), simulations.failures(), known)
-    trial = Trial(theta[rows], x[rows], members, {})
+    trial = TestSet(theta[rows], x[rows], members, {})
     return Policy(method, actions, cost, predictor, Familiar.learn(x, rng), training, trial)
 
 
-def _train(study: Study, method: Method) -> tuple[Predictor, int]:
+def _train(data: TrainingSet, method: Method) -> tuple[Predictor, int]:
     """Return the predictor, and the number of its members."""
     from pdt.amortized.methods.train_bam import train_bam
     from pdt.amortized.methods.train_default import N_MEMBERS, train_mixture, train_outputs
@@ -102,10 +102,10 @@ def _train(study: Study, method: Method) -> tuple[Predictor, int]:
     if method == "npe":
         from pdt.amortized.methods.npe import train_npe
 
-        return train_npe(study), 1
+        return train_npe(data), 1
     if method == "bam":
-        return train_bam(study), 1
-    return train_mixture(study) if study.theta.shape[1] == 1 else train_outputs(study), N_MEMBERS
+        return train_bam(data), 1
+    return train_mixture(data) if data.theta.shape[1] == 1 else train_outputs(data), N_MEMBERS
 
 
 def _column_names(x: Any) -> tuple[str, ...] | None:

@@ -10,8 +10,8 @@ from pdt.amortized.actions import Box, Choices
 from pdt.amortized.policy import Policy
 from pdt.amortized.report import CostBand, Curves, PolicyReport
 from pdt.arrays import Array
-from pdt.evaluation import Estimate, estimate_mean
-from pdt.report.content import Interval
+from pdt.evaluation.gains import Estimate, estimate_mean
+from pdt.evaluation.results import ConfidenceInterval
 from pdt.report.formatting import counted, number, numbers, percent
 
 MOST_BANDS = 8
@@ -65,16 +65,16 @@ def _mean(values: Array) -> Estimate:
     return estimate_mean(values, np.arange(len(values)))
 
 
-def _interval(values: Array) -> Interval:
+def _interval(values: Array) -> ConfidenceInterval:
     mean = _mean(values)
-    return Interval(mean.value, mean.value - mean.margin(), mean.value + mean.margin())
+    return ConfidenceInterval(mean.value, mean.value - mean.margin(), mean.value + mean.margin())
 
 
 def _show(action: object) -> str:
     return number(action, 4) if isinstance(action, float) else str(action)
 
 
-def _verdict(gain: Interval, realised: float, constant: float, judged_on: str) -> str:
+def _verdict(gain: ConfidenceInterval, realised: float, constant: float, judged_on: str) -> str:
     ours, theirs = numbers([realised, constant], 3)
     costs = f"the policy costs {ours} on {judged_on}, and the best constant action {theirs}."
     if gain.low > 0:
@@ -123,7 +123,9 @@ def _failures(policy: Policy) -> Iterator[str]:
         )
 
 
-def _doubts(policy: Policy, decisions: Array, surprise: Estimate, gain: Interval) -> Iterator[str]:
+def _doubts(
+    policy: Policy, decisions: Array, surprise: Estimate, gain: ConfidenceInterval
+) -> Iterator[str]:
     if surprise.exceeds(NOTABLE_SIGMAS) and surprise.value > NOTABLE_SHARE * abs(gain.value):
         yield (
             f"Realised costs are {number(surprise.value)} higher than the policy predicts. "

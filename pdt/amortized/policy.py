@@ -17,8 +17,8 @@ from pdt.amortized.familiar import Familiar
 from pdt.amortized.methods.protocol import Menu, Predictor
 from pdt.amortized.simulations import Simulations, Target, as_matrix
 from pdt.arrays import Array, Indices, Mask
+from pdt.decisions.rule import OK
 from pdt.errors import InputError
-from pdt.rule import OK
 from pdt.storage import saved
 from pdt.storage.location import Location
 
@@ -31,7 +31,7 @@ LEAST_TESTS = 2
 
 
 @dataclass(frozen=True)
-class Trial:
+class TestSet:
     """Simulations to judge a policy on. ``members`` held each row out; None if all did."""
 
     theta: Array
@@ -61,7 +61,7 @@ class Policy:
     predictor: Predictor = field(repr=False)
     familiar: Familiar = field(repr=False)
     training: Training = field(repr=False)
-    trial: Trial = field(repr=False)
+    trial: TestSet = field(repr=False)
 
     def __post_init__(self) -> None:
         costs, learned = probe(self.cost, self.actions, self.training.theta), self.training
@@ -131,7 +131,7 @@ class Policy:
                 f"the cost takes {width} columns, but theta has {theta.shape[1]}; if the policy "
                 "was fitted with a target, pass it here too"
             )
-        return replace(self, trial=Trial(theta, x, None, simulations.failures()))
+        return replace(self, trial=TestSet(theta, x, None, simulations.failures()))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the folder ``path``, which ``pdt.load(path, cost=cost)`` reads."""

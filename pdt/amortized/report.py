@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from pdt.report.content import Document, Interval
+from pdt.evaluation.results import ConfidenceInterval
+from pdt.report.content import Document
 from pdt.report.formatting import gain_in_percent, gain_in_units, numbers
 from pdt.report.tables import Table, counts_table
 from pdt.report.text import fact_lines, inline, opening, paragraphs, table_lines
@@ -14,7 +15,7 @@ class CostBand:
 
     n_rows: int
     predicted: float
-    realised: Interval
+    realised: ConfidenceInterval
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class PolicyReport(Document):
     predicted_cost: float
     constant_action: str
     constant_cost: float
-    gain: Interval
+    gain: ConfidenceInterval
     bands: tuple[CostBand, ...]
     curves: Curves
     notes: tuple[str, ...]

@@ -6,10 +6,10 @@ import pandas as pd
 
 from pdt.amortized.actions import Actions, Choices, decision_columns
 from pdt.amortized.policy import Policy
-from pdt.rule import OK
-from pdt.storage.cells import numbers
-from pdt.storage.headers import with_headers
-from pdt.study import Columns
+from pdt.decisions.rule import OK
+from pdt.tables.cells import numbers
+from pdt.tables.columns import Columns
+from pdt.tables.headers import with_headers
 
 
 def policy_columns(actions: Actions) -> tuple[str, ...]:

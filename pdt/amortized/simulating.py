@@ -12,9 +12,9 @@ import numpy as np
 from pdt.amortized.isolation import Failure, Inline, Isolated
 from pdt.amortized.simulations import Simulations, as_matrix
 from pdt.arrays import Array, to_numpy
+from pdt.decisions.rule import OK
 from pdt.errors import InputError
-from pdt.resampling import Purpose, stream
-from pdt.rule import OK
+from pdt.randomness import Purpose, stream
 
 HOPELESS = 20  # failures from the start of a chunk, with no success
 

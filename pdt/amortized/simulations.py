@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pdt.arrays import Array, to_numpy
+from pdt.decisions.rule import OK
 from pdt.errors import InputError
-from pdt.rule import OK
 
 NOT_FINITE = "returned NaN or infinity"
 

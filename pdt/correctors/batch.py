@@ -8,9 +8,9 @@ from torch import Tensor
 
 from pdt.arrays import Array, Mask, spans, to_numpy
 from pdt.correctors.candidates import CANDIDATES, N_NETWORKS
+from pdt.correctors.descent import Descent, as_float32, cosine_rates, shuffled_batches
 from pdt.correctors.network import initial_layers, run_networks
-from pdt.evidence import Evidence
-from pdt.training import Descent, as_float32, cosine_rates, shuffled_batches
+from pdt.evaluation.evidence import Evidence
 
 PEAK_RATE = 0.03
 MAX_SLOPE = 100.0

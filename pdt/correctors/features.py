@@ -13,9 +13,9 @@ from typing import cast
 import numpy as np
 
 from pdt.arrays import Array, Mask
-from pdt.evidence import central_range, robust_scale
-from pdt.losses import Loss
-from pdt.summary import Summary
+from pdt.decisions.losses import Loss
+from pdt.decisions.summary import Summary
+from pdt.evaluation.evidence import central_range, robust_scale
 
 N_WAVES = {"location": 40, "spread": 8, "odds": 3}
 COLUMNS = (

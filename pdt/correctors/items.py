@@ -10,11 +10,11 @@ import numpy as np
 
 from pdt.arrays import Array, Indices, Mask
 from pdt.correctors.lesson import Lesson, choose
-from pdt.correctors.simple import Corrector
-from pdt.evaluation import gain
-from pdt.evidence import Evidence, robust_scale
-from pdt.losses import Loss
-from pdt.summary import Summary
+from pdt.decisions.corrector import Corrector
+from pdt.decisions.losses import Loss
+from pdt.decisions.summary import Summary
+from pdt.evaluation.evidence import Evidence, robust_scale
+from pdt.evaluation.gains import gain
 
 SHIFTS = np.sinh(np.linspace(-2, 2, 61))  # in units of a typical error
 PSEUDO_ROWS = (np.inf, 30.0, 6.0)  # strengths of the prior that an item needs no shift

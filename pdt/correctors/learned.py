@@ -9,9 +9,9 @@ from pdt.arrays import Array, Mask
 from pdt.correctors.features import Features, Rows, network_inputs
 from pdt.correctors.network import run_networks
 from pdt.correctors.pilot import scale_from
-from pdt.correctors.simple import Corrector
-from pdt.losses import Loss
-from pdt.summary import Summary
+from pdt.decisions.corrector import Corrector
+from pdt.decisions.losses import Loss
+from pdt.decisions.summary import Summary
 
 
 def units_of(rows: Rows, log_scale: Array) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pdt.arrays import Array, Indices
-from pdt.correctors.simple import Corrector
+from pdt.decisions.corrector import Corrector
 
 
 @dataclass(frozen=True)

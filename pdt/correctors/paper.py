@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from pdt.arrays import Indices, Mask
+from pdt.correctors.descent import Descent, as_float32, shuffled_batches
 from pdt.correctors.lesson import Lesson, choose
 from pdt.correctors.network import initial_layers, run_networks
+from pdt.correctors.priors import Prior, weights_to_try
 from pdt.correctors.simple import LevelCorrector, NetworkCorrector
-from pdt.evidence import Evidence, robust_scale
-from pdt.priors import Prior, weights_to_try
-from pdt.training import Descent, as_float32, shuffled_batches
+from pdt.evaluation.evidence import Evidence, robust_scale
 
 N_STEPS = 20_000
 RATE = 0.01

@@ -13,7 +13,7 @@ from pdt.correctors.candidates import CANDIDATES, N_NETWORKS, Start
 from pdt.correctors.features import COLUMNS, Features, Rows, network_inputs
 from pdt.correctors.learned import LearnedCorrector, units_of
 from pdt.correctors.pilot import fit_pilot
-from pdt.evidence import Evidence, central_range, robust_scale
+from pdt.evaluation.evidence import Evidence, central_range, robust_scale
 
 KEPT = np.array([candidate.start == Start.PLUG_IN for candidate in CANDIDATES], dtype=np.float64)
 UNITS = np.array([candidate.unit for candidate in CANDIDATES])

@@ -6,9 +6,9 @@ import torch
 from pdt.arrays import Array, Indices
 from pdt.correctors.candidates import CANDIDATES
 from pdt.correctors.lesson import Lesson
+from pdt.correctors.priors import PRIOR_WEIGHTS, kept_share, weights_to_try
 from pdt.correctors.search import search
-from pdt.evidence import Evidence
-from pdt.priors import PRIOR_WEIGHTS, kept_share, weights_to_try
+from pdt.evaluation.evidence import Evidence
 
 N_RESAMPLES = 200
 MAX_BUCKETS = 200  # a fold

@@ -1,29 +1,15 @@
 """Correctors with nothing to search for: a constant, a quantile's level, the paper's network."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Self, cast
+from typing import cast
 
 import numpy as np
 
-from pdt.arrays import Array, Mask
+from pdt.arrays import Array
 from pdt.correctors.network import run_networks
-from pdt.losses import Loss
-from pdt.summary import Summary
-
-
-class Corrector(ABC):
-    @abstractmethod
-    def __call__(self, summary: Summary, loss: Loss) -> Array:
-        """Return a decision for each row, before bounds and packs."""
-
-    def unfading(self) -> Self:
-        """Return a corrector that does not go back to the model outside the training range."""
-        return self
-
-    def outside(self, summary: Summary) -> Mask:
-        """Mark the rows that lie beyond the training range."""
-        return np.zeros(len(summary), dtype=bool)
+from pdt.decisions.corrector import Corrector
+from pdt.decisions.losses import Loss
+from pdt.decisions.summary import Summary
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ import pandas as pd
 from pdt.arrays import Array
 from pdt.errors import InputError
 from pdt.models import computed
-from pdt.models.levels import find_levels, level_indices
 from pdt.models.source import UserObject
 from pdt.models.variables import Input, require_columns
-from pdt.storage.cells import numbers
+from pdt.tables.cells import numbers
+from pdt.tables.levels import find_levels, level_indices
 
 FORMS = (
     "{count: rows}, {levels: COLUMN}, {index: COLUMN}, {column: COLUMN}, {columns: [A, B]}, "

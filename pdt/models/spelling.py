@@ -7,7 +7,7 @@ from functools import lru_cache
 import pandas as pd
 
 from pdt.models.source import Source
-from pdt.storage.headers import header_key
+from pdt.tables.headers import header_key
 
 
 def as_spelled_in(source: Source, rows: pd.DataFrame, hidden: tuple[str, ...] = ()) -> pd.DataFrame:

@@ -9,9 +9,9 @@ import pandas as pd
 from pdt.arrays import Array, Mask
 from pdt.errors import InputError
 from pdt.models.computed import compute
-from pdt.models.levels import MISSING, UNKNOWN, level_indices
 from pdt.models.source import UserObject
-from pdt.storage.cells import flags, numbers
+from pdt.tables.cells import flags, numbers
+from pdt.tables.levels import MISSING, UNKNOWN, level_indices
 
 
 @dataclass(frozen=True)

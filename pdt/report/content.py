@@ -6,84 +6,11 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from pdt.evaluation.results import (
+    Comparison,
+    Detail,
+)
 from pdt.models.diagnostics import Diagnostics
-
-LESS_SKEWED = "less right-skewed than the outcomes"
-MORE_SKEWED = "more right-skewed than the outcomes"
-
-
-@dataclass(frozen=True)
-class Interval:
-    """An estimate with its 95% interval."""
-
-    value: float
-    low: float
-    high: float
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """The risks on one set of rows. A gain is the rival's risk minus ours, paired by row."""
-
-    n_rows: int
-    n_groups: int
-    risk: float
-    plug_in_risk: float
-    constant_risk: float
-    gain_over_plug_in: Interval
-    gain_over_constant: Interval
-
-
-@dataclass(frozen=True)
-class SizeBand:
-    """The rows whose predictive's location lies from ``low`` to ``high``."""
-
-    low: float
-    high: float
-    n_rows: int
-    risk: float
-    plug_in_risk: float
-
-
-@dataclass(frozen=True)
-class Movement:
-    """How far decisions lie from the plug-in's, in the outcome's units."""
-
-    share_moved: float
-    mean: float
-    median_size: float
-    largest: float
-
-
-@dataclass(frozen=True)
-class Calibration:
-    """How outcomes fall in the model's predictive.
-
-    ``observed`` is the share of outcomes below the quantile at each of ``levels``. ``bias`` is how
-    far the predictive lies above the outcomes, in units of its spread. ``dispersion`` is how many
-    times wider it should be. ``faults`` holds any of "biased", "too narrow" and "too wide", or
-    failing those, perhaps ``LESS_SKEWED`` or ``MORE_SKEWED``.
-    """
-
-    levels: tuple[float, ...]
-    observed: tuple[float, ...]
-    bias: float
-    dispersion: float
-    faults: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Detail:
-    """A closer look at the test rows if there are any, and otherwise at the held-out rows.
-
-    ``plug_ins`` and ``decisions`` are a sample of those rows, for plotting.
-    """
-
-    movement: Movement
-    calibration: Calibration
-    by_size: tuple[SizeBand, ...]
-    plug_ins: tuple[float, ...]
-    decisions: tuple[float, ...]
 
 
 @dataclass(frozen=True)

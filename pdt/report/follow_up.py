@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from pdt.realised import Realised
+from pdt.evaluation.realised import Realised
 from pdt.report.content import Document
 from pdt.report.formatting import counted, gain_in_percent, numbers, percent, share_of
 from pdt.report.tables import Table

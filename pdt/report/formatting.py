@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from pdt.report.content import Interval
+from pdt.evaluation.results import ConfidenceInterval
 
 UNDEFINED = "n/a"
 _FLOAT_DIGITS = 14
@@ -79,17 +79,17 @@ def share_of(gain: float, rival_risk: float) -> float:
     return gain / abs(rival_risk) if rival_risk and math.isfinite(rival_risk) else math.nan
 
 
-def gain_in_units(gain: Interval) -> str:
+def gain_in_units(gain: ConfidenceInterval) -> str:
     value, low, high = (number(each, signed=True) for each in (gain.value, gain.low, gain.high))
     return _with_interval(value, low, high)
 
 
-def gain_in_percent(gain: Interval, rival_risk: float) -> str:
+def gain_in_percent(gain: ConfidenceInterval, rival_risk: float) -> str:
     """Return a gain and its interval as percentages of the rival's risk.
 
     Examples
     --------
-    >>> gain_in_percent(Interval(0.2, -0.1, 0.5), rival_risk=2.0)
+    >>> gain_in_percent(ConfidenceInterval(0.2, -0.1, 0.5), rival_risk=2.0)
     '+10.0% [-5.0%, +25.0%]'
     """
     shares = (share_of(each, rival_risk) for each in (gain.value, gain.low, gain.high))

@@ -6,8 +6,9 @@ from functools import cache
 
 import jinja2
 
+from pdt.evaluation.results import ConfidenceInterval
 from pdt.report import formatting, phrases, plots, tables
-from pdt.report.content import Interval, Report
+from pdt.report.content import Report
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class _Headline:
     gain: str
     tone: str
     reading: str
-    marks: Interval | None
+    marks: ConfidenceInterval | None
 
 
 def render_page(report: Report) -> str:
@@ -28,7 +29,9 @@ def render_page(report: Report) -> str:
     return fill("page", rivals, report=report, plots=_plots(report), phrases=phrases)
 
 
-def fill(template: str, rivals: dict[str, tuple[float, Interval]], **values: object) -> str:
+def fill(
+    template: str, rivals: dict[str, tuple[float, ConfidenceInterval]], **values: object
+) -> str:
     """Fill a template that extends the frame, with a headline for each rival's risk and gain."""
     headlines = [_headline(rival, *result) for rival, result in rivals.items()]
     page = _environment().get_template(f"{template}.html.jinja")
@@ -56,7 +59,7 @@ def _plots(report: Report) -> dict[str, str | None]:
     }
 
 
-def _headline(rival: str, rival_risk: float, gain: Interval) -> _Headline:
+def _headline(rival: str, rival_risk: float, gain: ConfidenceInterval) -> _Headline:
     shown = formatting.gain_in_percent(gain, rival_risk)
     if shown == formatting.UNDEFINED:
         shown = formatting.gain_in_units(gain)
@@ -64,7 +67,7 @@ def _headline(rival: str, rival_risk: float, gain: Interval) -> _Headline:
     return _Headline(rival, shown, tone, reading, _marks(gain))
 
 
-def _judge(gain: Interval) -> tuple[str, str]:
+def _judge(gain: ConfidenceInterval) -> tuple[str, str]:
     if gain.low > 0:
         return "good", "better"
     if gain.high < 0:
@@ -74,8 +77,10 @@ def _judge(gain: Interval) -> tuple[str, str]:
     return "neutral", "no clear difference"
 
 
-def _marks(gain: Interval) -> Interval | None:
+def _marks(gain: ConfidenceInterval) -> ConfidenceInterval | None:
     reach = max(abs(gain.low), abs(gain.high))
     if not reach or not all(map(math.isfinite, (gain.value, gain.low, gain.high))):
         return None
-    return Interval(*(50 + 48 * (each / reach) for each in (gain.value, gain.low, gain.high)))
+    return ConfidenceInterval(
+        *(50 + 48 * (each / reach) for each in (gain.value, gain.low, gain.high))
+    )

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from pdt.evaluation.results import Calibration
 from pdt.models.diagnostics import Diagnostics
-from pdt.report.content import Calibration
 from pdt.report.formatting import counted, number
 
 _FIGURE = re.compile(r"(?<![\w.\[])\d+(\.\d+)?")

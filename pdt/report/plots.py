@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pdt.arrays import Array
-from pdt.report.content import Calibration, Interval
+from pdt.evaluation.results import Calibration, ConfidenceInterval
 
 _ACCENT = "#1f5fa8"
 _MUTED = "#5b6572"
@@ -94,7 +94,7 @@ def prior_weight_plot(
     return _svg("prior-weight", draw) if len(risks) else None
 
 
-def forecast_plot(predicted: Sequence[float], realised: Sequence[Interval]) -> str:
+def forecast_plot(predicted: Sequence[float], realised: Sequence[ConfidenceInterval]) -> str:
     """Plot the realised cost, with its interval, against the cost that a policy expected."""
 
     def draw(axes: Axes) -> None:

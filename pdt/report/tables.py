@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from pdt.evaluation.results import Comparison, ConfidenceInterval, Movement, SizeBand
 from pdt.models.diagnostics import Diagnostics
-from pdt.report.content import Comparison, Interval, Movement, Report, SizeBand
+from pdt.report.content import Report
 from pdt.report.formatting import (
     counted,
     gain_in_percent,
@@ -39,7 +40,7 @@ def comparisons(report: Report) -> dict[str, Comparison]:
     return {title: comparison for title, comparison in titled.items() if comparison}
 
 
-def rivals(comparison: Comparison) -> dict[str, tuple[float, Interval]]:
+def rivals(comparison: Comparison) -> dict[str, tuple[float, ConfidenceInterval]]:
     """Return each rival's risk, and the gain over it."""
     return {
         "plug-in": (comparison.plug_in_risk, comparison.gain_over_plug_in),

@@ -3,9 +3,10 @@
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 
+from pdt.evaluation.results import Comparison, Detail
 from pdt.models.diagnostics import Diagnostics
 from pdt.report import phrases, tables
-from pdt.report.content import Comparison, Detail, Report
+from pdt.report.content import Report
 
 WIDTH = 100
 _LABEL_WIDTH = 13

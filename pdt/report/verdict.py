@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from pdt.findings import BAD_DRAWS, CENSORED, NO_DRAWS, WILD, Findings
+from pdt.evaluation.results import LESS_SKEWED, MORE_SKEWED, Calibration, Comparison, Detail
+from pdt.learning.findings import BAD_DRAWS, CENSORED, NO_DRAWS, WILD, Findings
 from pdt.models.diagnostics import Diagnostics
-from pdt.report.content import LESS_SKEWED, MORE_SKEWED, Calibration, Comparison, Detail, Report
+from pdt.report.content import Report
 from pdt.report.formatting import numbers
 
 NEGLIGIBLE_GAIN = 0.01

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from pdt.arrays import Array
+from pdt.correctors.priors import Prior
 from pdt.correctors.simple import NetworkCorrector
-from pdt.evidence import Evidence
-from pdt.priors import Prior
-from pdt.resampling import Purpose, stream
+from pdt.evaluation.evidence import Evidence
+from pdt.randomness import Purpose, stream
 
 
 def sweep_networks(
     evidence: Evidence, prior: Prior, prior_weights: Sequence[float], n_steps: int, seed: int
 ) -> list[NetworkCorrector]:
     """Train a network for each λ on all rows. The paper holds none out."""
+    from pdt.correctors.descent import find_device, training_mode
     from pdt.correctors.paper import train_networks
-    from pdt.training import find_device, training_mode
 
     trains = np.ones((len(evidence), len(prior_weights)), dtype=bool)
     rng, device = stream(seed, Purpose.LEARN), find_device("cpu")

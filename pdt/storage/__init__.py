@@ -1,1 +1,1 @@
-"""What is read and written: tables, draw files, saved makers and published datasets."""
+"""Locations, saved objects, reused work and publishing."""

@@ -1,14 +1,13 @@
 """Frozen values as a folder of JSON and NumPy arrays. Nothing in it is a pickle.
 
-Only the classes in ``MODULES`` are ever built from a file. Their names and fields are the format:
-changing one needs a new ``VERSION`` and a migration.
+Only the classes in ``names.CLASSES`` are ever built from a file.
 """
 
 import dataclasses
 import hashlib
-import importlib
 import io
 import json
+import pkgutil
 import re
 import zipfile
 from collections.abc import Callable
@@ -20,58 +19,12 @@ import numpy as np
 from pdt.arrays import Array
 from pdt.errors import InputError
 from pdt.storage.location import Location
+from pdt.storage.names import CLASSES, STORED_NAMES
 
 FORMAT = "pdt"
 VERSION = 1
 INDEX = "saved.json"
 ARRAYS = re.compile(r"arrays-[0-9a-f]{16}\.npz")
-
-MODULES = {
-    name: f"pdt.{module}"
-    for module, names in {
-        "amortized.actions": "Box Choices amortized.Interval",
-        "amortized.familiar": "Familiar",
-        "amortized.methods.bam": "Bam",
-        "amortized.methods.mixture": "Mixture",
-        "amortized.methods.network": "Ensemble",
-        "amortized.methods.npe": "Npe",
-        "amortized.methods.outputs": "Outputs",
-        "amortized.policy": "Policy Training Trial",
-        "amortized.problems.references": "Reference",
-        "amortized.run": "PolicyRun",
-        "amortized.scaling": "Logarithms NormalScores ThreeViews ZScores",
-        "correctors.features": "Features",
-        "correctors.items": "ItemCorrector",
-        "correctors.learned": "LearnedCorrector",
-        "correctors.simple": "ConstantCorrector LevelCorrector NetworkCorrector",
-        "feasibility": "Feasible Rounding",
-        "findings": "Findings",
-        "grading": "Answers",
-        "learning": "Learner",
-        "losses": "AbsoluteLoss CustomLoss ImbalancedLoss LinExLoss SquaredLoss TiltedLoss",
-        "maker": "DecisionMaker",
-        "models.diagnostics": "Diagnostics",
-        "models.inputs": "Inputs",
-        "models.protocol": "Fit",
-        "models.python": "PythonModel",
-        "models.source": "Source UserFunction UserObject",
-        "models.stan.inference": "Inference",
-        "models.stan.model": "StanModel",
-        "models.stored": "StoredDraws",
-        "models.variables": "Input",
-        "report.content": "Calibration Comparison Detail Interval Movement Report SizeBand",
-        "resampling": "Resample Resampling",
-        "rule": "Rule Voice",
-        "run": "Run",
-        "scoring": "Receipt",
-        "study": "Columns Observed Study",
-        "summary": "Summary",
-        "support": "Support",
-    }.items()
-    for name in names.split()
-}
-# A prefix tells apart two classes of one name.
-_STORED_NAMES = {(module, name.rpartition(".")[2]): name for name, module in MODULES.items()}
 
 
 def save(value: object, path: Location | Path) -> None:
@@ -127,7 +80,7 @@ def load(path: Location | Path, function: Callable[..., Any] | None = None) -> A
 
 def _encode(value: Any, arrays: dict[str, Array]) -> Any:
     kind = type(value)
-    if stored := _STORED_NAMES.get((kind.__module__, kind.__name__)):
+    if stored := STORED_NAMES.get(f"{kind.__module__}:{kind.__name__}"):
         names = [field.name for field in dataclasses.fields(value) if field.init]
         return {stored: {name: _encode(getattr(value, name), arrays) for name in names}}
     match value:
@@ -174,5 +127,5 @@ class _Decoder:
                 )
             case "function":
                 return self.function
-        cls = getattr(importlib.import_module(MODULES[kind]), kind.rpartition(".")[2])
+        cls = pkgutil.resolve_name(CLASSES[kind])
         return cls(**{name: self.decode(item) for name, item in content.items()})

@@ -13,8 +13,8 @@ from pdt.amortized.simulations import Simulations
 from pdt.arrays import Device
 from pdt.storage import saved
 from pdt.storage.location import Location
-from pdt.storage.tables import to_frame
 from pdt.storage.work import Work
+from pdt.tables.files import to_frame
 from pdt_tasks.policy import step
 
 

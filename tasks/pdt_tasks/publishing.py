@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 
 from pdt.amortized.report import PolicyReport
-from pdt.datasets import Manifest, publish_scored, publish_with, terms_of
-from pdt.findings import Findings
-from pdt.grading import grade
+from pdt.learning.findings import Findings
+from pdt.pipeline.grading import grade
+from pdt.pipeline.publish import Manifest, publish_scored, publish_with, terms_of
+from pdt.pipeline.score import Scored
 from pdt.report.content import Report
 from pdt.report.verdict import write_report
-from pdt.scored import Scored
 from pdt.storage import saved
 from pdt.storage.location import Location
 from pdt.storage.publishing import MODEL, Output

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from pdt.scored import decide_once, load_scorer
-from pdt.scoring import column_names
+from pdt.pipeline.score import decide_once, load_scorer
+from pdt.pipeline.shard import column_names
 from pdt.storage.location import Location
-from pdt.storage.pieces import Piece, copy_csv
+from pdt.tables.pieces import Piece, copy_csv
 from pdt_tasks.policy import step
 
 # Sampling, reducing and deciding are one task, so a shard's draws never exist at once.

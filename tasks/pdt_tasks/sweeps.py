@@ -9,19 +9,19 @@ import pandas as pd
 from pyarrow import parquet
 
 from pdt.arrays import Array
-from pdt.grading import best_constant
-from pdt.priors import bootstrap_prior
+from pdt.correctors.priors import bootstrap_prior
+from pdt.decisions.rule import MAIN
+from pdt.decisions.summary import Summary, summarise
+from pdt.pipeline.grading import best_constant
+from pdt.pipeline.job import GROUP, Study, costs_in, observed
+from pdt.pipeline.learn import evidence_in
+from pdt.randomness import Purpose, derive_seed, stream
 from pdt.reproduction.recipe import fewer_draws, sweep_networks
-from pdt.resampling import Purpose, derive_seed, stream
-from pdt.rule import MAIN
 from pdt.storage import saved
-from pdt.storage.cells import numbers
 from pdt.storage.location import Location
-from pdt.storage.tables import to_frame
 from pdt.storage.work import content_key
-from pdt.study import GROUP, Study, costs_in, observed
-from pdt.summary import Summary, summarise
-from pdt.teaching import evidence_in
+from pdt.tables.cells import numbers
+from pdt.tables.files import to_frame
 from pdt_tasks import training
 from pdt_tasks.policy import step
 from pdt_tasks.training import Fitted, Predicted, Staged, fit_name

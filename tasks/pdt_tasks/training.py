@@ -8,19 +8,19 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from pdt.arrays import Device
-from pdt.backtests import has_strayed
-from pdt.grading import best_constant
+from pdt.decisions.rule import MAIN
+from pdt.learning.backtests import has_strayed
+from pdt.learning.resampling import Resample
 from pdt.models.protocol import Fit
-from pdt.resampling import Resample
-from pdt.roles import divide
-from pdt.rule import MAIN
-from pdt.run import Run
+from pdt.pipeline.grading import best_constant
+from pdt.pipeline.job import GROUP, Observed, Study
+from pdt.pipeline.learn import teach
+from pdt.pipeline.rows import divide
+from pdt.pipeline.run import Run
 from pdt.storage import saved
 from pdt.storage.location import Location
-from pdt.storage.tables import to_frame
 from pdt.storage.work import Work, content_key
-from pdt.study import GROUP, Observed, Study
-from pdt.teaching import teach
+from pdt.tables.files import to_frame
 from pdt_tasks.policy import step
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from pdt.training import Descent, train_while_improving
+from pdt.correctors.descent import Descent, train_while_improving
 
 CPU = torch.device("cpu")
 

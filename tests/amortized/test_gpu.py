@@ -6,7 +6,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from pdt import amortized
-from pdt.training import Descent
+from pdt.correctors.descent import Descent
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 # The default has one trainer for a single parameter, and another for several.

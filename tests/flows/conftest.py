@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pdt_flows.server import quieten
+from pdt_flows.runtime.server import quieten
 
 quieten()
 
@@ -135,7 +135,7 @@ def trained_job(tmp_path_factory):
 def services():
     """One Prefect server and one local cluster, for a module that calls flows in process."""
     from pdt_flows.config import JobConfig
-    from pdt_flows.session import session
+    from pdt_flows.runtime.session import session
 
     with session(JobConfig()):
         yield

@@ -23,12 +23,12 @@ from prefect.settings import temporary_settings
 import pdt
 from pdt.models.cache import cache_folder
 from pdt.storage.location import Location
-from pdt_flows import preflight
 from pdt_flows.config_file import read_job_settings
 from pdt_flows.examples import write_example
-from pdt_flows.pool import task_pool
+from pdt_flows.runtime import preflight
+from pdt_flows.runtime.pool import task_pool
+from pdt_flows.runtime.server import prefect_server
 from pdt_flows.score import score
-from pdt_flows.server import prefect_server
 from pdt_flows.train import train
 
 # This path leads each process to its own working folder, as a disk that is not shared would.
@@ -241,7 +241,7 @@ def test_workers_that_are_paused_for_memory_fail_the_job(pool, monkeypatch):
         dask_worker.memory_manager.memory_pause_fraction = False  # or it would resume by itself
         dask_worker.status = distributed.Status[name]
 
-    monkeypatch.setattr("pdt_flows.pool.POLL_SECONDS", 0.1)
+    monkeypatch.setattr("pdt_flows.runtime.pool.POLL_SECONDS", 0.1)
     impatient = replace(pool, config=read_job_settings(None, ["cluster.timeout=0.5"]))
     pool.client.run(partial(set_status, "paused"))
     try:
@@ -270,6 +270,6 @@ def test_a_local_gpu_worker_that_dies_comes_back_as_one(tmp_path, monkeypatch):
             os._exit(1)
         return device
 
-    monkeypatch.setattr("pdt_flows.cluster._has_gpu", lambda: True)
+    monkeypatch.setattr("pdt_flows.runtime.cluster._has_gpu", lambda: True)
     with task_pool(read_job_settings(None, ["cluster.workers=2"])) as pool:
         assert pool.gather("Train", [pool.submit_training(die_once)]) == ["auto"]

@@ -7,11 +7,11 @@ import pytest
 from scipy import stats
 
 import pdt
-from pdt.follow_up import evaluate
+from pdt.pipeline.follow_up import evaluate
 from pdt.storage import saved
 from pdt.storage.location import Location
 from pdt.storage.publishing import TERMS, Output
-from pdt.study import Columns
+from pdt.tables.columns import Columns
 
 FIRST = date(2027, 1, 1)
 TILTED = pdt.TiltedLoss(0.8)

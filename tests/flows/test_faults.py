@@ -11,7 +11,7 @@ import pytest
 from operating import Running, is_alive, refusing_port, wait_for
 
 import pdt
-from pdt.storage import shards
+from pdt.tables import shards
 from pdt_flows.score import score
 from pdt_flows.train import train
 
@@ -263,7 +263,9 @@ def test_a_prefect_server_that_dies_midway_is_a_clear_failure(job):
     with Running("pdt", *arguments, log=job.folder / "log", env={"PREFECT_API_URL": ""}) as running:
         running.until((job.folder / "fits.log").exists)
 
-        [server] = [p for p in running.family() if "pdt_flows.server_process" in p.cmdline()]
+        [server] = [
+            p for p in running.family() if "pdt_flows.runtime.server_process" in p.cmdline()
+        ]
         server.kill()
 
         assert running.process.wait(300) != 0

@@ -12,13 +12,13 @@ from operating import Running, free_port
 from pyarrow import fs
 
 import pdt
-from pdt.follow_up import evaluate
 from pdt.models.cache import cache_folder
 from pdt.models.conda import installed
+from pdt.pipeline.follow_up import evaluate
 from pdt.storage.cleaning import clean
 from pdt.storage.location import Location
 from pdt.storage.publishing import Output
-from pdt_flows.server import prefect_server
+from pdt_flows.runtime.server import prefect_server
 
 KEY, SECRET = "pdt-test-key", "pdt-test/secret"
 PORTS = [

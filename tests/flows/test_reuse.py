@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import pdt
-from pdt.storage import shards
+from pdt.tables import shards
 from pdt_flows.score import score
 from pdt_flows.train import train
 

@@ -11,8 +11,8 @@ from pyarrow import dataset, feather, parquet
 
 import pdt
 from pdt.storage.location import Location
-from pdt.storage.pieces import CHUNK_ROWS
-from pdt.storage.shards import find_files, plan_shards
+from pdt.tables.pieces import CHUNK_ROWS
+from pdt.tables.shards import find_files, plan_shards
 from pdt_flows.score import score
 
 pytestmark = pytest.mark.usefixtures("services")

@@ -17,8 +17,8 @@ from prefect.schedules import Cron
 
 import pdt
 from pdt.storage.location import Location
+from pdt_flows.runtime.server import prefect_server
 from pdt_flows.serve import run_dates
-from pdt_flows.server import prefect_server
 from pdt_flows.timetables import fires_on
 
 # One of these two is always on another date than UTC.

@@ -13,7 +13,7 @@ from operating import wait_for
 
 import pdt
 from pdt_flows.examples import write_example
-from pdt_flows.server import configured_server
+from pdt_flows.runtime.server import configured_server
 from pdt_flows.train import train
 
 pytestmark = pytest.mark.usefixtures("services")

@@ -8,16 +8,16 @@ import pytest
 
 from pdt import amortized
 from pdt.errors import InputError
-from pdt.joining import match_rows
-from pdt.models.levels import UNKNOWN, find_levels, level_indices, level_names
-from pdt.roles import divide
-from pdt.storage.cells import numbers
-from pdt.storage.decisions import read_rows
+from pdt.pipeline.job import GROUP
+from pdt.pipeline.rows import divide
 from pdt.storage.location import Location
-from pdt.storage.pieces import CHUNK_ROWS, copy_csv, read_piece
-from pdt.storage.shards import find_files
-from pdt.storage.tables import read_table, to_frame
-from pdt.study import GROUP
+from pdt.tables.cells import numbers
+from pdt.tables.files import read_table, to_frame
+from pdt.tables.folders import read_rows
+from pdt.tables.joining import match_rows
+from pdt.tables.levels import UNKNOWN, find_levels, level_indices, level_names
+from pdt.tables.pieces import CHUNK_ROWS, copy_csv, read_piece
+from pdt.tables.shards import find_files
 from pdt_flows.amortize.config import SimulatorConfig
 from pdt_flows.binding import bind
 from pdt_flows.config import Config

@@ -6,7 +6,7 @@ import pytest
 
 from pdt.errors import InputError
 from pdt.models.inputs import Inputs, named_columns
-from pdt.models.levels import UNKNOWN, find_levels, level_indices
+from pdt.tables.levels import UNKNOWN, find_levels, level_indices
 
 TABLE = pd.DataFrame(
     {

@@ -5,11 +5,11 @@ import pytest
 from scipy import stats
 
 import pdt
-from pdt.evidence import Evidence
-from pdt.feasibility import Feasible
-from pdt.report.content import LESS_SKEWED, MORE_SKEWED
-from pdt.report.measures import calibrate, look_closer
-from pdt.summary import summarise
+from pdt.decisions.constraints import Feasible
+from pdt.decisions.summary import summarise
+from pdt.evaluation.evidence import Evidence
+from pdt.evaluation.measures import calibrate, look_closer
+from pdt.evaluation.results import LESS_SKEWED, MORE_SKEWED
 
 N_ROWS, LOSS = 3000, pdt.TiltedLoss(0.9)
 SYMMETRIC, SKEWED = stats.norm(2, 2**0.5), stats.gamma(2)  # of one mean and variance

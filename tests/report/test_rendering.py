@@ -10,20 +10,22 @@ import matplotlib
 import numpy as np
 import pytest
 
-from pdt.models.diagnostics import Diagnostics
-from pdt.report import formatting, plots, tables
-from pdt.report.content import (
+from pdt.evaluation.results import (
     Calibration,
     Comparison,
+    ConfidenceInterval,
     Detail,
-    Interval,
     Movement,
-    Report,
     SizeBand,
 )
+from pdt.models.diagnostics import Diagnostics
+from pdt.report import formatting, plots, tables
+from pdt.report.content import Report
 
 CUT_OFF = "ADVI reached its iteration limit before it converged"
-COMPARISON = Comparison(2000, 50, 1.5, 2.0, 6.0, Interval(0.5, 0.3, 0.7), Interval(4.5, 3.9, 5.1))
+COMPARISON = Comparison(
+    2000, 50, 1.5, 2.0, 6.0, ConfidenceInterval(0.5, 0.3, 0.7), ConfidenceInterval(4.5, 3.9, 5.1)
+)
 BARE = Report("Kept the plug-in.", "committee", "SquaredLoss()", True, None, None, {}, (), None)
 
 
@@ -64,7 +66,7 @@ def full_report(offset=0.0):
 
 
 def report_of_only(value):
-    interval = Interval(value, value, value)
+    interval = ConfidenceInterval(value, value, value)
     comparison = Comparison(1, 1, value, value, value, interval, interval)
     detail = Detail(
         Movement(1, value, value, value),
@@ -121,7 +123,7 @@ def test_gains_are_shares_of_each_rivals_risk():
 
 @pytest.mark.parametrize(("risk", "shown"), [(-2, "+25.0%"), (0, "n/a"), (inf, "n/a")])
 def test_a_percentage_keeps_the_gains_sign_or_is_undefined(risk, shown):
-    assert formatting.gain_in_percent(Interval(0.5, 0.3, 0.7), risk).split()[0] == shown
+    assert formatting.gain_in_percent(ConfidenceInterval(0.5, 0.3, 0.7), risk).split()[0] == shown
 
 
 def test_an_offset_does_not_hide_the_size_bands():
@@ -193,11 +195,11 @@ def test_page_opens_with_the_verdict_and_shows_every_table(page):
 @pytest.mark.parametrize(
     ("gain", "reading"),
     [
-        (Interval(0.5, 0.1, 0.9), "+25.0% better"),
-        (Interval(0.5, -0.1, 1.1), "+25.0% no clear difference"),
-        (Interval(0.5, -inf, inf), "+25.0% no clear difference"),
-        (Interval(-0.5, -0.9, -0.1), "-25.0% worse"),
-        (Interval(0, 0, 0), "0% the same risk"),
+        (ConfidenceInterval(0.5, 0.1, 0.9), "+25.0% better"),
+        (ConfidenceInterval(0.5, -0.1, 1.1), "+25.0% no clear difference"),
+        (ConfidenceInterval(0.5, -inf, inf), "+25.0% no clear difference"),
+        (ConfidenceInterval(-0.5, -0.9, -0.1), "-25.0% worse"),
+        (ConfidenceInterval(0, 0, 0), "0% the same risk"),
     ],
 )
 def test_the_headline_claims_only_what_the_test_interval_supports(gain, reading):

@@ -9,10 +9,10 @@ import pytest
 import xarray as xr
 from pyarrow import feather
 
-from pdt.draws import as_draws
 from pdt.errors import InputError
-from pdt.storage.draw_files import read_draws
-from pdt.storage.stan_csv import read_stan_csv
+from pdt.forecasts.draw_files import read_draws
+from pdt.forecasts.draws import as_draws
+from pdt.forecasts.stan_csv import read_stan_csv
 
 STAN_OUTPUT = Path(__file__).parent / "stan_output"
 VALUES = np.random.default_rng(0).normal(size=(3, 8))

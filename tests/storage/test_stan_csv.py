@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from pdt.errors import InputError
-from pdt.storage.stan_csv import read_stan_csv, stan_csv_variables
+from pdt.forecasts.stan_csv import read_stan_csv, stan_csv_variables
 
 OUTPUT = Path(__file__).parent / "stan_output"
 

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from pyarrow import feather, parquet
 
 from pdt.errors import InputError
-from pdt.storage.cells import flags, numbers, times
-from pdt.storage.csv_files import read_csv
-from pdt.storage.tables import read_table
+from pdt.tables.cells import flags, numbers, times
+from pdt.tables.csv_files import read_csv
+from pdt.tables.files import read_table
 
 
 @pytest.fixture

@@ -13,16 +13,15 @@ from pdt.amortized.simulations import Simulations, apply_target
 from pdt.arrays import Array
 from pdt.errors import InputError, under
 from pdt.models.source import UserFunction, UserObject
-from pdt.resampling import Purpose, stream
-from pdt.roles import refuse_clashes
-from pdt.storage.decisions import read_rows
-from pdt.storage.headers import match_headers
+from pdt.randomness import Purpose, stream
 from pdt.storage.location import Location
-from pdt.storage.pieces import schema_of
 from pdt.storage.publishing import RUN_NAMES
-from pdt.storage.shards import find_files
-from pdt.storage.tables import to_frame
-from pdt.study import Columns
+from pdt.tables.columns import Columns, refuse_clashes
+from pdt.tables.files import to_frame
+from pdt.tables.folders import read_rows
+from pdt.tables.headers import match_headers
+from pdt.tables.pieces import schema_of
+from pdt.tables.shards import find_files
 from pdt_flows.amortize.config import SimulatorConfig
 
 SIMULATIONS = "simulations"

@@ -7,8 +7,8 @@ from prefect import flow
 from pdt.amortized.campaign import Campaign
 from pdt.amortized.report import PolicyReport
 from pdt.amortized.simulating import Experiment
-from pdt.datasets import Manifest
 from pdt.errors import FitError
+from pdt.pipeline.publish import Manifest
 from pdt.storage.location import Location
 from pdt.storage.publishing import Output
 from pdt.storage.work import Work
@@ -17,8 +17,8 @@ from pdt_flows.amortize.config import DEFAULT_BUDGET, SimulatorConfig
 from pdt_flows.artifacts import show_sentences, show_table
 from pdt_flows.config_file import read_config
 from pdt_flows.names import after_folder_of
-from pdt_flows.pool import Pool, task_pool
-from pdt_flows.progress import stage
+from pdt_flows.runtime.pool import Pool, task_pool
+from pdt_flows.runtime.progress import stage
 from pdt_flows.score import decide_rows
 from pdt_tasks.amortizing import Dataset, judge_policy, simulate_chunk, train_policy
 from pdt_tasks.publishing import publish_run

@@ -9,8 +9,8 @@ from pdt.amortized.problems.published import BUDGETS, published_gaps
 from pdt.amortized.problems.references import read_reference
 from pdt.reproduction.panels import Panel
 from pdt.storage.location import Location
-from pdt_flows.progress import stage
 from pdt_flows.reproduction.bench import Bench
+from pdt_flows.runtime.progress import stage
 from pdt_tasks.contests import measure_gap
 
 METHODS = {"default": "default", "bam": "BAM", "npe": "NPE-MC"}

@@ -16,8 +16,8 @@ from pdt_flows.binding import bind
 from pdt_flows.config import Config
 from pdt_flows.config_file import read_config
 from pdt_flows.examples import example_files
-from pdt_flows.pool import Pool
-from pdt_flows.progress import stage
+from pdt_flows.runtime.pool import Pool
+from pdt_flows.runtime.progress import stage
 from pdt_tasks import sweeps, training
 from pdt_tasks.sweeps import Contender, Recipe
 from pdt_tasks.training import Fitted, Staged

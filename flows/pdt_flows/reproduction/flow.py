@@ -7,9 +7,9 @@ from prefect import flow
 
 from pdt.storage.location import Location
 from pdt_flows.config_file import read_job_settings
-from pdt_flows.pool import task_pool
 from pdt_flows.reproduction.bench import Bench
 from pdt_flows.reproduction.registry import find_experiment
+from pdt_flows.runtime.pool import task_pool
 
 
 @flow(name="pdt-reproduce", flow_run_name="Reproduce {name}", persist_result=False)

@@ -13,10 +13,10 @@ from torch import Tensor
 from pdt.amortized.actions import Actions
 from pdt.amortized.costs import Cost
 from pdt.amortized.methods.protocol import Menu
-from pdt.amortized.methods.study import Study
+from pdt.amortized.methods.training_set import TrainingSet
 from pdt.amortized.scaling import ZScores
 from pdt.arrays import Array, Indices, to_numpy
-from pdt.training import Descent, train_while_improving
+from pdt.correctors.descent import Descent, train_while_improving
 
 N_DRAWS = 1000
 RATE = 0.0005
@@ -90,29 +90,41 @@ class _Density(torch.nn.Module):
         return self.flow(x).log_prob(theta)
 
 
-def train_npe(study: Study) -> Npe:
-    x_scores, theta_scores = ZScores.learn(study.x), ZScores.learn(study.theta)
-    x, theta = study.tensor(x_scores(study.x)), study.tensor(theta_scores(study.theta))
-    density = _Density(theta.shape[1], x.shape[1], int(study.rng.integers(2**31))).to(study.device)
+def train_npe(data: TrainingSet) -> Npe:
+    x_scores, theta_scores = ZScores.learn(data.x), ZScores.learn(data.theta)
+    x, theta = (
+        data.tensor(x_scores(data.x)),
+        data.tensor(theta_scores(data.theta)),
+    )
+    density = _Density(theta.shape[1], x.shape[1], int(data.rng.integers(2**31))).to(data.device)
     initial = {name: to_numpy(weights)[None] for name, weights in density.named_parameters()}
-    held_out = torch.from_numpy(study.held_out(0)).to(study.device)
+    held_out = torch.from_numpy(data.held_out(0)).to(data.device)
 
     def loss(parameters: list[Tensor], rows: Tensor) -> Tensor:
         named = {name: each.squeeze(0) for name, each in zip(initial, parameters, strict=True)}
         log_density: Tensor = torch.func.functional_call(density, named, (theta[rows], x[rows]))
         return -log_density.mean()
 
-    descent = Descent(loss, list(initial.values()), study.device, max_norm=MAX_NORM)
+    descent = Descent(loss, list(initial.values()), data.device, max_norm=MAX_NORM)
     best = train_while_improving(
-        descent, _epochs(study), lambda parameters: loss(parameters, held_out)[None], PATIENCE
+        descent,
+        _epochs(data),
+        lambda parameters: loss(parameters, held_out)[None],
+        PATIENCE,
     )
     weights = tuple(each[0] for each in best)
-    return Npe(x_scores, theta_scores, weights, study.theta.min(axis=0), study.theta.max(axis=0))
+    return Npe(
+        x_scores,
+        theta_scores,
+        weights,
+        data.theta.min(axis=0),
+        data.theta.max(axis=0),
+    )
 
 
-def _epochs(study: Study) -> Iterator[tuple[Array, Indices]]:
-    n_rows = len(study.x) - len(study.held_out(0))
+def _epochs(data: TrainingSet) -> Iterator[tuple[Array, Indices]]:
+    n_rows = len(data.x) - len(data.held_out(0))
     size = 50 if n_rows < 4000 else 200
     n_steps = max(n_rows // size, 1)
     for _ in range(MOST_EPOCHS):
-        yield np.full(n_steps, RATE), study.batches(0, size, n_steps)
+        yield np.full(n_steps, RATE), data.batches(0, size, n_steps)

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from pdt.amortized.methods.bam import Bam, action_scores
-from pdt.amortized.methods.study import Study
+from pdt.amortized.methods.training_set import TrainingSet
 from pdt.amortized.scaling import ZScores
 from pdt.arrays import Array, Indices
+from pdt.correctors.descent import Descent, cosine_rates, train_while_improving
 from pdt.correctors.network import initial_layers, run_networks
-from pdt.training import Descent, cosine_rates, train_while_improving
 
 WIDTHS = (50, 50, 50, 1)
 BATCH_SIZE = 500
@@ -22,23 +22,23 @@ PATIENCE = 30
 VALIDATION_PAIRS = 10_000
 
 
-def train_bam(study: Study) -> Bam:
-    scaling = ZScores.learn(study.x)
-    scores = scaling(study.x)
+def train_bam(data: TrainingSet) -> Bam:
+    scaling = ZScores.learn(data.x)
+    scores = scaling(data.x)
 
     def examples(rows: Indices) -> tuple[Array, Array]:
-        actions = study.actions.sample(len(rows), study.rng)
-        inputs = np.hstack([scores[rows], action_scores(study.actions, actions)])
-        return inputs, study.cost(study.theta[rows], actions)
+        actions = data.actions.sample(len(rows), data.rng)
+        inputs = np.hstack([scores[rows], action_scores(data.actions, actions)])
+        return inputs, data.cost(data.theta[rows], actions)
 
     _, pilot = examples(np.resize(np.arange(len(scores)), ROUND_STEPS * BATCH_SIZE))
     least, span = _output_range(pilot)
 
     def table(rows: Indices) -> Tensor:
         inputs, costs = examples(rows)
-        return study.tensor(np.column_stack([inputs, ((costs - least) / span).astype(np.float32)]))
+        return data.tensor(np.column_stack([inputs, ((costs - least) / span).astype(np.float32)]))
 
-    held_out = table(np.resize(study.held_out(0), VALIDATION_PAIRS))
+    held_out = table(np.resize(data.held_out(0), VALIDATION_PAIRS))
     positions = np.arange(ROUND_STEPS * BATCH_SIZE).reshape(ROUND_STEPS, BATCH_SIZE)
     current = held_out.new_zeros((positions.size, held_out.shape[1]))
 
@@ -46,14 +46,14 @@ def train_bam(study: Study) -> Bam:
         for rates in np.split(cosine_rates(PEAK_RATE, N_ROUNDS * ROUND_STEPS), N_ROUNDS):
             # In place, as a CUDA graph reads the same memory at every step.
             current.copy_(
-                table(np.resize(study.batches(0, BATCH_SIZE, ROUND_STEPS), positions.size))
+                table(np.resize(data.batches(0, BATCH_SIZE, ROUND_STEPS), positions.size))
             )
             yield rates, positions
 
     descent = Descent(
         lambda layers, rows: _squared_error(layers, torch.embedding(current, rows)).sum(),
-        initial_layers(1, held_out.shape[1] - 1, study.rng, WIDTHS),
-        study.device,
+        initial_layers(1, held_out.shape[1] - 1, data.rng, WIDTHS),
+        data.device,
         averaged=True,
     )
     best = train_while_improving(

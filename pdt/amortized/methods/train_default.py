@@ -10,12 +10,12 @@ from torch import Tensor
 from pdt.amortized.methods.mixture import N_COMPONENTS, Mixture, components
 from pdt.amortized.methods.network import Ensemble, run_ensemble
 from pdt.amortized.methods.outputs import CostShapes, Outputs
-from pdt.amortized.methods.study import Study
 from pdt.amortized.methods.target_scale import target_scale
+from pdt.amortized.methods.training_set import TrainingSet
 from pdt.amortized.scaling import ThreeViews
 from pdt.arrays import Array
+from pdt.correctors.descent import Descent, cosine_rates, train_while_improving
 from pdt.correctors.network import initial_layers
-from pdt.training import Descent, cosine_rates, train_while_improving
 
 N_MEMBERS = 5
 HIDDEN = (64, 64, 64)
@@ -33,23 +33,23 @@ SHAPE_SAMPLE = 20_000
 Criterion = Callable[[Tensor, Tensor], Tensor]
 
 
-def train_mixture(study: Study) -> Mixture:
-    scores, points, values = target_scale(study.theta[:, 0], study.rng)
+def train_mixture(data: TrainingSet) -> Mixture:
+    scores, points, values = target_scale(data.theta[:, 0], data.rng)
     start = np.zeros((3, N_COMPONENTS))
     start[1] = np.linspace(-1, 1, N_COMPONENTS)  # apart, or the components would learn alike
-    ensemble = _train(study, scores[:, None], start.ravel(), _surprise, _tempered_surprise)
+    ensemble = _train(data, scores[:, None], start.ravel(), _surprise, _tempered_surprise)
     return Mixture(ensemble, values[:, None], points.astype(np.float32))
 
 
-def train_outputs(study: Study) -> Outputs:
-    grid = study.actions.grid_for(study.cost, study.theta[:GRID_SAMPLE])
-    blocks = np.split(study.theta, range(SHAPE_SAMPLE, len(study.theta), SHAPE_SAMPLE))
-    costs = study.cost.table(blocks[0], grid)
+def train_outputs(data: TrainingSet) -> Outputs:
+    grid = data.actions.grid_for(data.cost, data.theta[:GRID_SAMPLE])
+    blocks = np.split(data.theta, range(SHAPE_SAMPLE, len(data.theta), SHAPE_SAMPLE))
+    costs = data.cost.table(blocks[0], grid)
     shapes = CostShapes.learn(costs)
-    mixes = np.concatenate([shapes.mixes(study.cost.table(block, grid)) for block in blocks])
-    ensemble = _train(study, mixes, np.zeros(mixes.shape[1]), _squared_error, _squared_error)
+    mixes = np.concatenate([shapes.mixes(data.cost.table(block, grid)) for block in blocks])
+    ensemble = _train(data, mixes, np.zeros(mixes.shape[1]), _squared_error, _squared_error)
     anchors, weights = shapes.anchor(costs)
-    return Outputs(ensemble, study.theta[anchors], grid, weights)
+    return Outputs(ensemble, data.theta[anchors], grid, weights)
 
 
 def _surprise(outputs: Tensor, scores: Tensor) -> Tensor:
@@ -70,15 +70,15 @@ def _squared_error(outputs: Tensor, mixes: Tensor) -> Tensor:
 
 
 def _train(
-    study: Study, answers: Array, start: Array, loss: Criterion, judge: Criterion
+    data: TrainingSet, answers: Array, start: Array, loss: Criterion, judge: Criterion
 ) -> Ensemble:
     """Train the members side by side, from outputs near ``start``. ``judge`` ends the training."""
-    views, members = ThreeViews.learn(study.x), range(N_MEMBERS)
-    inputs, wanted = study.tensor(views(study.x)), study.tensor(answers)
-    layers = initial_layers(N_MEMBERS, inputs.shape[1], study.rng, (*HIDDEN, len(start)))
+    views, members = ThreeViews.learn(data.x), range(N_MEMBERS)
+    inputs, wanted = data.tensor(views(data.x)), data.tensor(answers)
+    layers = initial_layers(N_MEMBERS, inputs.shape[1], data.rng, (*HIDDEN, len(start)))
     layers[-1] += start[:, None]
     shortcut = np.zeros((N_MEMBERS, len(start), inputs.shape[1]))
-    held_out = torch.from_numpy(np.stack([study.held_out(i) for i in members])).to(study.device)
+    held_out = torch.from_numpy(np.stack([data.held_out(i) for i in members])).to(data.device)
 
     def mean(criterion: Criterion, parameters: list[Tensor], rows: Tensor) -> Tensor:
         seen, known = (torch.embedding(table, rows).mT for table in (inputs, wanted))
@@ -87,13 +87,13 @@ def _train(
     descent = Descent(
         lambda parameters, rows: mean(loss, parameters, rows).sum(),
         [*layers, shortcut],
-        study.device,
+        data.device,
         weight_decay=WEIGHT_DECAY,
         max_norm=N_MEMBERS**0.5,
         averaged=True,
     )
     n_steps = N_ROUNDS * round(ROUND_STEPS * (len(answers) / 1000) ** (1 / 3))
-    batches = np.stack([study.batches(i, BATCH_SIZE, n_steps) for i in members], axis=1)
+    batches = np.stack([data.batches(i, BATCH_SIZE, n_steps) for i in members], axis=1)
     rates = cosine_rates(PEAK_RATE, n_steps)
     rounds = zip(np.split(rates, N_ROUNDS), np.split(batches, N_ROUNDS), strict=True)
     best = train_while_improving(descent, rounds, partial(mean, judge, rows=held_out), PATIENCE)

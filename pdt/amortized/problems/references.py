@@ -13,7 +13,7 @@ from pdt.arrays import Array
 from pdt.errors import InputError
 from pdt.models.cache import cache_folder
 from pdt.storage.location import Location
-from pdt.storage.tables import read_table
+from pdt.tables.files import read_table
 
 SBIBM = (
     "https://raw.githubusercontent.com/sbi-benchmark/sbibm/"

@@ -10,11 +10,11 @@ import pandas as pd
 
 from pdt.arrays import Array, spans
 from pdt.errors import InputError
+from pdt.forecasts.stan_csv import read_stan_csv
 from pdt.models.blocks import block_rows
 from pdt.models.inputs import Inputs
 from pdt.models.protocol import Posterior
 from pdt.models.stan.files import SIGNIFICANT_FIGURES, stan_message, write_data, write_parameters
-from pdt.storage.stan_csv import read_stan_csv
 
 # Shorter blocks are padded, so Stan never sees fewer rows than the probes have tried.
 FEWEST_ROWS = 32

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pdt.arrays import Array
-from pdt.importance import FEWEST_DRAWS, HIGHEST_PARETO_K, importance_weights
+from pdt.forecasts.importance import FEWEST_DRAWS, HIGHEST_PARETO_K, importance_weights
 from pdt.models.diagnostics import Diagnostics
 from pdt.models.protocol import Posterior
 

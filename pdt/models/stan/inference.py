@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from pdt.errors import FitError, InputError
+from pdt.forecasts.stan_csv import read_stan_csv, stan_csv_variables
 from pdt.models.diagnostics import Diagnostics
 from pdt.models.protocol import Fit, Posterior
 from pdt.models.stan import health
 from pdt.models.stan.files import SIGNIFICANT_FIGURES, stan_message, write_data
-from pdt.storage.stan_csv import read_stan_csv, stan_csv_variables
 
 ATTEMPTS = 5
 

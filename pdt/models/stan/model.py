@@ -24,7 +24,7 @@ from pdt.models.stan.inference import Inference, infer, thin
 from pdt.models.stan.mismatches import data_mismatches, out_of_bounds, sized_by
 from pdt.models.stan.probes import probe
 from pdt.models.stan.program import Declaration, block_text, declarations, read_program
-from pdt.storage.cells import numbers
+from pdt.tables.cells import numbers
 
 
 @dataclass(frozen=True)

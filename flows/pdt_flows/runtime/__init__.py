@@ -1,0 +1,1 @@
+"""What runs a flow: the Prefect server, the Dask cluster and their processes."""

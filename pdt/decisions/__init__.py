@@ -1,0 +1,1 @@
+"""Losses, summaries of forecasts, constraints and the finished decision rule."""

@@ -1,0 +1,1 @@
+"""Gains, intervals and calibration measures: numbers, and no sentences."""

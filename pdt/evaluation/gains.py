@@ -1,0 +1,63 @@
+"""Paired comparisons of decisions, with standard errors that respect groups."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pdt.arrays import Array, Indices
+from pdt.evaluation.evidence import Evidence
+
+NORMAL_95 = 1.959964
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean over rows, with its standard error and the number of independent groups behind it."""
+
+    value: float
+    error: float
+    n_groups: int
+
+    def margin(self, sigmas: float = NORMAL_95) -> float:
+        """Return ``sigmas`` standard errors, widened for few groups as Student's t is."""
+        if self.n_groups < 2:
+            return np.inf
+        freedom = self.n_groups - 1
+        # Wallace's closed form of the t quantile: within 1% from 3 degrees of freedom on.
+        matched = sigmas * (8 * freedom + 3) / (8 * freedom + 1)
+        return self.error * float(np.sqrt(freedom * np.expm1(matched**2 / freedom)))
+
+    def exceeds(self, sigmas: float) -> bool:
+        """Tell whether the value lies more than ``sigmas`` standard errors above zero."""
+        return self.value > self.margin(sigmas)
+
+
+def estimate_mean(values: Array, clusters: Indices) -> Estimate:
+    """Return the mean of ``values``, whose rows are independent only between clusters."""
+    mean = float(values.mean())
+    if not np.isfinite(mean):
+        return Estimate(mean, 0.0, len(values))
+    totals = np.bincount(clusters, values - mean)
+    n_groups = len(totals)
+    variance = (totals**2).sum() * n_groups / max(n_groups - 1, 1)
+    return Estimate(mean, float(np.sqrt(variance)) / len(values), n_groups)
+
+
+def gain(evidence: Evidence, decisions: Array, rival: Array) -> Estimate:
+    """Return how much less ``decisions`` lose a row than ``rival`` does.
+
+    At a far level, the outcomes that would favour the rival are rare, and a sample without any
+    makes a false gain look certain. So the error allows for one such outcome that was not seen.
+    """
+    with np.errstate(invalid="ignore"):
+        savings = evidence.losses(rival) - evidence.losses(decisions)
+    estimate = estimate_mean(np.where(decisions == rival, 0, savings), evidence.clusters)
+    reach = np.ptp(evidence.outcomes - decisions)
+    favouring = np.clip(rival, decisions - reach, decisions + reach)
+    unseen = Evidence(
+        evidence.summary, favouring, evidence.groups, evidence.loss, evidence.feasible
+    )
+    with np.errstate(invalid="ignore"):
+        regret = np.nan_to_num(unseen.losses(decisions) - unseen.losses(rival), posinf=0, neginf=0)
+    error = np.hypot(estimate.error, np.maximum(regret, 0).mean() / len(evidence))
+    return Estimate(estimate.value, float(error), estimate.n_groups)

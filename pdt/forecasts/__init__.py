@@ -1,0 +1,1 @@
+"""What a model says of each row: draws, their files and their labels."""

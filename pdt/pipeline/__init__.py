@@ -1,0 +1,1 @@
+"""Train, score and follow up, as plain functions that the flows' tasks wrap."""

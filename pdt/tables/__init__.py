@@ -1,0 +1,1 @@
+"""Users' tables: files, cells, dates, ids and shards."""
