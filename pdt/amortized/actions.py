@@ -1,7 +1,8 @@
 """The sets of actions that a policy chooses from, and how each is searched."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -138,15 +139,13 @@ class Choices:
     values: tuple[Any, ...]
 
     def __post_init__(self) -> None:
-        listed = isinstance(self.values, Iterable) and not isinstance(self.values, str)
-        values = list(map(_plain, self.values)) if listed else []
+        listed = isinstance(self.values, Iterable) and not isinstance(self.values, str | Mapping)
+        values = list(map(_plain, islice(self.values, MAX_CHOICES + 1))) if listed else []
+        if len(values) > MAX_CHOICES:
+            raise InputError(f"the choices are over the limit of {MAX_CHOICES:,}; use an Interval")
         numbers = all(isinstance(value, int | float) and np.isfinite(value) for value in values)
         if not values or not (numbers or all(isinstance(value, str) for value in values)):
             raise InputError(f"Choices needs a list of numbers, or of names, not {self.values!r}")
-        if len(values) > MAX_CHOICES:
-            raise InputError(
-                f"{len(values):,} choices is over the limit of {MAX_CHOICES:,}; use an Interval"
-            )
         if len(set(values)) < max(len(values), 2):
             raise InputError(f"Choices needs two or more actions, all different, not {values!r}")
         vars(self).update(values=tuple(values))
@@ -246,4 +245,6 @@ def _shown(value: object) -> str:
 
 
 def _plain(value: Any) -> Any:
+    if hasattr(value, "as_py"):  # a pyarrow scalar
+        return value.as_py()
     return value.tolist() if hasattr(value, "tolist") else value

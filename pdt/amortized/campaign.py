@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from pdt.amortized.actions import Actions
 from pdt.amortized.fitting import LEAST_SIMULATIONS, Method, fit
+from pdt.amortized.labels import reorder_columns
 from pdt.amortized.policy import Policy
 from pdt.amortized.simulating import Experiment
 from pdt.amortized.simulations import Simulations
@@ -42,6 +43,14 @@ class Campaign:
             raise InputError(
                 f"the simulator returns {x.shape[1]} summaries, but {len(names)} are named"
             )
+        x = reorder_columns(x, found.summaries, names, "the simulator's result")
+        # The simulator took theta by position, so its columns cannot be put in another order.
+        for drawn, named in zip(found.parameters or (), self.parameters, strict=False):
+            if drawn != named and drawn in self.parameters:
+                raise InputError(
+                    f"the prior returns {drawn!r} where simulations.parameters has {named!r}; "
+                    "list the parameters in the prior's order"
+                )
         values = dict(zip(self.parameters + names, [*found.theta.T, *x.T], strict=True))
         return pa.table({**values, STATUS: pa.array(found.status, pa.string())})
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
-import pandas as pd
 
 from pdt.amortized.actions import Actions, check_actions
 from pdt.amortized.costs import Cost, CostFunction
@@ -72,7 +71,7 @@ def fit(
         raise InputError(f"method must be default, bam or npe, not {method!r}")
     check_actions(actions)
     check_whole("seed", seed, 0)
-    columns, simulations = _column_names(x), Simulations.of(theta, x, status)
+    simulations = Simulations.of(theta, x, status)
     theta, x = simulations.usable(LEAST_SIMULATIONS, target)
     rng = stream(seed, Purpose.LEARN)
     order = rng.permutation(len(x))
@@ -89,7 +88,10 @@ def fit(
         predictor, n_members = _train(data, method)
     rows = np.concatenate([data.held_out(member) for member in range(n_members)])
     members = np.arange(n_members).repeat(len(rows) // n_members)
-    training = Training(theta[:PRIOR_SAMPLE], columns, len(x), simulations.failures(), known)
+    training = Training(
+        theta[:PRIOR_SAMPLE], simulations.summaries, len(x), simulations.failures(), known,
+        simulations.parameters,
+    )  # fmt: skip
     trial = TestSet(theta[rows], x[rows], members, {})
     return Policy(method, actions, cost, predictor, Familiar.learn(x, rng), training, trial)
 
@@ -106,8 +108,3 @@ def _train(data: TrainingSet, method: Method) -> tuple[Predictor, int]:
     if method == "bam":
         return train_bam(data), 1
     return train_mixture(data) if data.theta.shape[1] == 1 else train_outputs(data), N_MEMBERS
-
-
-def _column_names(x: Any) -> tuple[str, ...] | None:
-    named = isinstance(x, pd.DataFrame) and all(isinstance(name, str) for name in x.columns)
-    return tuple(x.columns) if named and x.columns.is_unique else None

@@ -14,6 +14,7 @@ import pandas as pd
 from pdt.amortized.actions import Actions, check_actions, decision_columns, with_gaps
 from pdt.amortized.costs import Cost, CostFunction
 from pdt.amortized.familiar import Familiar
+from pdt.amortized.labels import Names, align_rows, labelled, select_columns
 from pdt.amortized.methods.protocol import Menu, Predictor
 from pdt.amortized.simulations import Simulations, Target, as_matrix
 from pdt.arrays import Array, Indices, Mask
@@ -45,10 +46,11 @@ class Training:
     """What a policy keeps of its training: a sample of ``theta``, and what ``probe`` gave."""
 
     theta: Array
-    columns: tuple[str, ...] | None
+    columns: Names
     n_used: int
     failures: dict[str, int]
     probed_costs: Array | None
+    parameters: Names = None
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,7 @@ class Policy:
 
     def expected_cost(self, x: Any, action: Any = None) -> Array:
         """Return each row's expected cost of ``action``: one, one a row, or by default the best."""
+        action = align_rows(self._action_columns(action), x, "action")
         x, usable = self._observations(x)
         if action is None:
             return with_gaps(self.choose(x[usable])[1], usable)
@@ -105,6 +108,7 @@ class Policy:
 
         A Box's decisions fill the columns ``decision_1``, ``decision_2`` and so on.
         """
+        x = labelled(x, "x")
         index = x.index if isinstance(x, pd.DataFrame | pd.Series) else None
         x, usable = self._observations(x)
         decisions, costs = (with_gaps(each, usable) for each in self.choose(x[usable]))
@@ -124,7 +128,9 @@ class Policy:
         self, theta: Any, x: Any, *, target: Target | None = None, status: Any = None
     ) -> Policy:
         """Return this policy with a report on fresh simulations, which are given as to ``fit``."""
-        simulations = Simulations.of(theta, self._observations(x)[0], status)
+        theta = select_columns(theta, self.training.parameters, "theta")
+        simulations = Simulations.of(theta, select_columns(x, self.training.columns, "x"), status)
+        self._observations(simulations.x)
         theta, x = simulations.usable(LEAST_TESTS, target)
         if theta.shape[1] != (width := self.training.theta.shape[1]):
             raise InputError(
@@ -173,18 +179,25 @@ class Policy:
 
     def _observations(self, x: Any) -> tuple[Array, Mask]:
         """Return the summaries in the order of training, and which rows have them all."""
-        names, width = self.training.columns, len(self.familiar.low)
-        if names and isinstance(x, pd.DataFrame):
-            if absent := [name for name in names if name not in x]:
-                raise InputError(f"x has no column {absent[0]!r}, which the simulations had")
-            x = x[list(names)]
-        matrix = as_matrix(x, "x")
+        x = select_columns(x, self.training.columns, "x")
+        matrix, width = as_matrix(x, "x"), len(self.familiar.low)
         if matrix.shape[1] != width:
             raise InputError(
                 f"x must have shape (n_rows, {width}), as the simulations had, not {np.shape(x)}; "
                 "for one observation, pass [x]"
             )
         return matrix, np.asarray(np.isfinite(matrix).all(axis=1))
+
+    def _action_columns(self, action: Any) -> Any:
+        """Take a Box's sides by name from a frame such as ``explain`` returns."""
+        action, sides = labelled(action, "action"), decision_columns(self.actions)
+        if isinstance(action, pd.DataFrame) and sides[0] in action:
+            return (
+                action["decision"]
+                if sides == ["decision"]
+                else select_columns(action, tuple(sides), "action")
+            )
+        return action
 
     def _bound_to_its_cost(self) -> InputError:
         return InputError(

@@ -1,6 +1,7 @@
 """A policy that decides rows of a table, as ``pdt amortize`` publishes it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -9,12 +10,14 @@ from pdt.amortized.policy import Policy
 from pdt.decisions.rule import OK
 from pdt.tables.cells import numbers
 from pdt.tables.columns import Columns
+from pdt.tables.frames import as_frame
 from pdt.tables.headers import with_headers
 
 
 def policy_columns(actions: Actions) -> tuple[str, ...]:
     """Return the names that a policy's output reserves."""
-    return ("decision", *decision_columns(actions), "expected_cost", "unfamiliar", "status")
+    others = "expected_cost", "unfamiliar", "status", "drifted"
+    return ("decision", *decision_columns(actions), *others)
 
 
 @dataclass(frozen=True)
@@ -30,10 +33,10 @@ class PolicyRun:
     def required(self) -> tuple[str, ...]:
         return self.columns.numeric
 
-    def decide(self, rows: pd.DataFrame) -> pd.DataFrame:
+    def decide(self, rows: Any) -> pd.DataFrame:
         """Return what ``pdt score`` writes."""
-        rows = with_headers(rows, (*self.columns.copied, *self.required))
-        decided = self.decide_chunk(rows).drop(columns="drifted").set_axis(rows.index)
+        rows = with_headers(as_frame(rows, "rows"), (*self.columns.copied, *self.required))
+        decided = self.decide_chunk(rows).set_axis(rows.index)
         return pd.concat([rows[list(self.columns.copied)], decided], axis="columns")
 
     def decide_chunk(self, rows: pd.DataFrame) -> pd.DataFrame:

@@ -1,15 +1,17 @@
 """Simulations in seeded chunks. A chunk is the same whoever runs it, and whatever the budget."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from threading import TIMEOUT_MAX
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from pdt.amortized.isolation import Failure, Inline, Isolated
+from pdt.amortized.labels import column_names, labelled, reorder_columns
 from pdt.amortized.simulations import Simulations, as_matrix
 from pdt.arrays import Array, to_numpy
 from pdt.decisions.rule import OK
@@ -36,6 +38,8 @@ class Experiment:
     def __post_init__(self) -> None:
         check_whole("seed", self.seed, 0)
         check_whole("chunk_size", self.chunk_size, 1)
+        if self.vectorised not in (True, False):
+            raise InputError(f"vectorised must be True or False, not {self.vectorised!r}")
         if self.timeout is not None and not 0 < self.timeout < TIMEOUT_MAX:
             raise InputError(
                 f"timeout must be a positive, finite number of seconds, not {self.timeout!r}; "
@@ -48,24 +52,38 @@ class Experiment:
     def run(self, chunk: int, *, test: bool = False) -> Simulations:
         """Simulate one chunk. Test chunks share no random numbers with training chunks."""
         streams = partial(stream, self.seed, Purpose.SIMULATE, int(test), chunk)
-        theta = self.draw(streams(0))
+        drawn = labelled(self.prior(self.chunk_size, streams(0)), "the prior's result")
+        return replace(
+            self._simulate(self._checked(drawn), streams), parameters=column_names(drawn)
+        )
+
+    def _simulate(self, theta: Array, streams: Callable[..., np.random.Generator]) -> Simulations:
         call = partial(_call, self.simulator, self.vectorised)
         with closing(Isolated(call, self.timeout) if self.timeout else Inline(call)) as runner:
-            if self.vectorised and not isinstance(x := runner(theta, streams(1)), Failure):
-                return Simulations.of(theta, _checked(x, len(theta)))
+
+            def attempt(rows: Array, *keys: int) -> Any:
+                """Retry from the start of the same stream, so a passing fault leaves no trace."""
+                result = runner(rows, streams(*keys))
+                return runner(rows, streams(*keys)) if isinstance(result, Failure) else result
+
+            if self.vectorised and not isinstance(x := attempt(theta, 1), Failure):
+                return _paired(theta, x)
             # One bad simulation must not take its chunk with it.
             results: list[Any] = []
             for row in range(len(theta)):
-                results.append(runner(theta[row : row + 1], streams(2, row)))
+                results.append(attempt(theta[row : row + 1], 2, row))
                 if row + 1 == HOPELESS and all(isinstance(each, Failure) for each in results):
                     raise InputError(
                         f"most simulations failed: {HOPELESS} in a row. The first, of theta "
                         f"{theta[0].tolist()}, {results[0].reason}"
                     )
-        return join([_single(row, x) for row, x in zip(theta[:, None], results, strict=True)])
+        return join(list(map(_paired, theta[:, None], results)))
 
     def draw(self, rng: np.random.Generator) -> Array:
-        theta = as_matrix(self.prior(self.chunk_size, rng), "the prior's result")
+        return self._checked(self.prior(self.chunk_size, rng))
+
+    def _checked(self, drawn: Any) -> Array:
+        theta = as_matrix(drawn, "the prior's result")
         if len(theta) != self.chunk_size or not np.isfinite(theta).all():
             raise InputError(
                 f"prior({self.chunk_size}, rng) must return that many rows of finite numbers, but "
@@ -92,7 +110,7 @@ def simulate(
         ``prior(n, rng)`` returns parameters (n, d).
     simulator
         ``simulator(theta, rng)`` maps (n, d) to summaries (n, k), or if not ``vectorised``, (d,)
-        to (k,). A chunk that fails is run again row by row.
+        to (k,). A call that fails is repeated, and a chunk that fails twice is run row by row.
     chunk_size
         Simulations are run in whole chunks, so the last may hold more than the budget needs.
     timeout
@@ -112,12 +130,16 @@ def join(parts: Sequence[Simulations], budget: int | None = None) -> Simulations
             f"the simulator must always return as many summaries, but returned {sorted(widths)}"
         )
     (width,) = widths
+    names = next((part.summaries for part in parts if part.summaries), None)
     x = [
-        part.x if part.x.shape[1] == width else np.full((len(part.x), width), np.nan)
+        reorder_columns(part.x, part.summaries, names, "the simulator's result")
+        if part.x.shape[1] == width
+        else np.full((len(part.x), width), np.nan)
         for part in parts
     ]
     theta, status = [part.theta for part in parts], [part.status for part in parts]
-    return Simulations(*(np.concatenate(arrays)[:budget] for arrays in (theta, x, status)))
+    thetas, xs, statuses = (np.concatenate(arrays)[:budget] for arrays in (theta, x, status))
+    return Simulations(thetas, xs, statuses, parts[0].parameters, names)
 
 
 def check_whole(name: str, value: object, least: int) -> None:
@@ -125,23 +147,22 @@ def check_whole(name: str, value: object, least: int) -> None:
         raise InputError(f"{name} must be a whole number, at least {least}, not {value!r}")
 
 
-def _call(simulator: Simulator, vectorised: bool, theta: Array, rng: np.random.Generator) -> Array:
-    if vectorised:
-        return to_numpy(simulator(theta.copy(), rng))
-    return to_numpy(simulator(theta[0].copy(), rng))[None]
+def _call(simulator: Simulator, vectorised: bool, theta: Array, rng: np.random.Generator) -> Any:
+    """Return the summaries with rows first: as a frame if they have names, or else an array."""
+    x = simulator((theta if vectorised else theta[0]).copy(), rng)
+    if not vectorised:
+        x = [x] if isinstance(x, Mapping | pd.Series) else to_numpy(x)[None]
+    x = labelled(x, "the simulator's result")
+    return x if isinstance(x, pd.DataFrame) else to_numpy(x)
 
 
-def _checked(x: Array, n_rows: int) -> Array:
-    x = as_matrix(x, "the simulator's result")
-    if len(x) != n_rows:
-        raise InputError(
-            f"the simulator must return a row for each row of theta, but returned shape {x.shape} "
-            f"for {n_rows} rows; if it takes one theta at a time, set vectorised to false"
-        )
-    return x
-
-
-def _single(theta: Array, result: Array | Failure) -> Simulations:
+def _paired(theta: Array, result: Any) -> Simulations:
     if isinstance(result, Failure):
         return Simulations.of(theta, [np.nan], [result.reason])
-    return Simulations.of(theta, _checked(result, 1))
+    x = as_matrix(result, "the simulator's result")
+    if len(x) != len(theta):
+        raise InputError(
+            f"the simulator must return a row for each row of theta, but returned shape {x.shape} "
+            f"for {len(theta)} rows; if it takes one theta at a time, set vectorised to false"
+        )
+    return replace(Simulations.of(theta, x), summaries=column_names(result))

@@ -8,6 +8,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
+from pdt.amortized.labels import Names, align_rows, column_names, labelled
 from pdt.arrays import Array, to_numpy
 from pdt.decisions.rule import OK
 from pdt.errors import InputError
@@ -19,15 +20,23 @@ Target: TypeAlias = Callable[[Array], Any]
 
 @dataclass(frozen=True)
 class Simulations:
-    """``theta`` (n, d), ``x`` (n, k), and each row's ``status``: "ok", or why it has no ``x``."""
+    """``theta`` (n, d), ``x`` (n, k), and each row's ``status``: "ok", or why it has no ``x``.
+
+    ``parameters`` and ``summaries`` name the columns of ``theta`` and ``x``, if those were frames.
+    """
 
     theta: Array = field(repr=False)
     x: Array = field(repr=False)
     status: Array = field(repr=False)
+    parameters: Names = None
+    summaries: Names = None
 
     @classmethod
     def of(cls, theta: Any, x: Any, status: Any = None) -> Self:
         """Check the arrays. A row that is not finite counts as a failed simulation."""
+        theta, x = labelled(theta, "theta"), labelled(x, "x")
+        theta, status = align_rows(theta, x, "theta"), align_rows(status, x, "status")
+        names = column_names(theta), column_names(x)
         theta, x = as_matrix(theta, "theta"), as_matrix(x, "x")
         status = np.full(len(x), OK, dtype=object) if status is None else _as_status(status)
         for name, rows in (("theta", theta), ("status", status)):
@@ -36,7 +45,7 @@ class Simulations:
                     f"{name} has {len(rows)} rows but x has {len(x)}; a row is one simulation"
                 )
         finite = np.isfinite(theta).all(axis=1) & np.isfinite(x).all(axis=1)
-        return cls(theta, x, np.where(~finite & (status == OK), NOT_FINITE, status))
+        return cls(theta, x, np.where(~finite & (status == OK), NOT_FINITE, status), *names)
 
     def failures(self) -> dict[str, int]:
         """Count the failed simulations by their reason, the commonest first."""
@@ -61,6 +70,7 @@ class Simulations:
 
 def as_matrix(values: Any, name: str) -> Array:
     """Return float64 with rows first. A flat array is one column."""
+    values = labelled(values, name)
     try:
         array = to_numpy(values)
         if array.dtype.kind in "cmM":

@@ -1,6 +1,7 @@
 """Adam on many small models at once, as one batched tensor."""
 
 import math
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import get_args
@@ -155,14 +156,22 @@ def training_mode() -> Iterator[None]:
     These tensors are too small to share between threads, and one thread sums in the same order on
     every machine. Unused weights decay towards zero, where denormal numbers are many times slower.
     """
-    threads = torch.get_num_threads()
+    threads, dtype = torch.get_num_threads(), torch.get_default_dtype()
+    flushes = sys.float_info.min / 2 == 0  # torch has no getter for this flag of the processor
     torch.set_num_threads(1)
+    torch.set_default_dtype(torch.float32)
     torch.set_flush_denormal(True)
     try:
-        with torch.inference_mode(False), torch.enable_grad():
+        with (
+            torch.inference_mode(False),
+            torch.enable_grad(),
+            torch.autocast("cpu", enabled=False),
+            torch.autocast("cuda", enabled=False),
+        ):
             yield
     finally:
-        torch.set_flush_denormal(False)
+        torch.set_flush_denormal(flushes)
+        torch.set_default_dtype(dtype)
         torch.set_num_threads(threads)
 
 

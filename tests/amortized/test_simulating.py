@@ -1,3 +1,4 @@
+import itertools
 import os
 import threading
 import time
@@ -91,3 +92,23 @@ def test_a_timeout_that_cannot_be_kept_is_refused():
 def test_a_broken_experiment_is_named(draw, simulator, message):
     with pytest.raises(ValueError, match=message):
         amortized.simulate(draw, simulator, 100)
+
+
+@pytest.mark.parametrize("vectorised", [True, False])
+@pytest.mark.parametrize(("failing_call", "n_drawn"), [(0, 0), (1, 1), (2, 2)])
+def test_a_passing_fault_leaves_the_same_table(vectorised, failing_call, n_drawn):
+    def simulate(failing_call):
+        calls = itertools.count()
+
+        def flaky(theta, rng):
+            fails = next(calls) == failing_call
+            for step in range(3):
+                if fails and step == n_drawn:
+                    theta[:] = 0
+                    raise OSError("the licence server is busy")
+                theta = rng.normal(theta)
+            return theta
+
+        return amortized.simulate(prior, flaky, 30, chunk_size=10, vectorised=vectorised)
+
+    assert np.array_equal(simulate(failing_call).x, simulate(None).x)

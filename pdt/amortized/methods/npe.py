@@ -16,7 +16,7 @@ from pdt.amortized.methods.protocol import Menu
 from pdt.amortized.methods.training_set import TrainingSet
 from pdt.amortized.scaling import ZScores
 from pdt.arrays import Array, Indices, to_numpy
-from pdt.correctors.descent import Descent, train_while_improving
+from pdt.correctors.descent import Descent, train_while_improving, training_mode
 
 N_DRAWS = 1000
 RATE = 0.0005
@@ -46,7 +46,7 @@ class Npe:
         """Return draws (n_rows, n_draws, d). Rows share their noise, so each is decided alone."""
         noise = np.random.default_rng(0).standard_normal((N_DRAWS, len(self.low)), np.float32)
         context = torch.from_numpy(self.x_scores(x))[:, None]
-        with torch.no_grad():
+        with training_mode(), torch.no_grad():
             transform = self._density.flow(context.expand(-1, N_DRAWS, -1)).transform
             scores = to_numpy(transform.inv(torch.from_numpy(noise).expand(len(x), -1, -1)))
         draws = self.theta_scores.mean + self.theta_scores.deviation * scores
