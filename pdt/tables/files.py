@@ -3,16 +3,21 @@
 from collections.abc import Collection
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from pdt.errors import InputError
 from pdt.tables.cells import refuse_totals, with_decimal_points, with_numbers
-from pdt.tables.csv_files import read_csv
+from pdt.tables.csv_files import COMPRESSIONS, read_csv
 from pdt.tables.headers import match_headers
 
-CSV_SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz")
-PARQUET_SUFFIXES = (".parquet", ".pq")
+CSV_SUFFIXES = tuple(
+    text + packed for packed in ("", *COMPRESSIONS) for text in (".csv", ".tsv", ".txt")
+)
+# Parquet compresses inside the file, though writers often name the codec last.
+PARQUET_SUFFIXES = (".parquet", ".pq", ".parq", ".pqt")
+PARQUET_SUFFIXES += tuple(f".parquet.{codec}" for codec in ("gzip", "gz", "snappy", "zstd", "zst"))
 IPC_SUFFIXES = (".arrow", ".feather", ".ipc")
 SUFFIXES = CSV_SUFFIXES + PARQUET_SUFFIXES + IPC_SUFFIXES
 
@@ -32,7 +37,7 @@ def read_table(
         raise InputError(f"{path} does not exist, or is not a file")
     is_csv = name.endswith(CSV_SUFFIXES)
     named = [*columns, *text_columns]
-    table = pa.concat_tables(read_csv(path, named)) if is_csv else _read_typed(path)
+    table = pa.concat_tables(read_csv(path, named)) if is_csv else read_typed(path)
     names = match_headers(table.column_names, path, required=columns, optional=text_columns)
     table = table.rename_columns(names)
     if is_csv:
@@ -44,6 +49,7 @@ def read_table(
 
 def to_frame(table: pa.Table) -> pd.DataFrame:
     """Convert ``table`` so that each column can be written back in the type that it has now."""
+    table = with_plain_types(table)
     frame: pd.DataFrame = table.to_pandas(ignore_metadata=True, date_as_object=False)
     for name, column in zip(table.column_names, table.columns, strict=True):
         kind = column.type
@@ -53,13 +59,52 @@ def to_frame(table: pa.Table) -> pd.DataFrame:
     return frame
 
 
-def _read_typed(path: Path) -> pa.Table:
+def with_plain_types(table: pa.Table) -> pa.Table:
+    """Replace Polars' string views and unsigned category codes, which few functions take."""
+    for place, kind in enumerate(table.schema.types):
+        if (plain := _plain_type(kind)) != kind:
+            table = table.set_column(place, table.field(place).name, table[place].cast(plain))
+    return table
+
+
+def _plain_type(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_dictionary(kind):
+        codes = pa.int32() if pa.types.is_unsigned_integer(kind.index_type) else kind.index_type
+        return pa.dictionary(codes, _plain_type(kind.value_type), kind.ordered)
+    if pa.types.is_binary_view(kind):
+        return pa.large_binary()
+    return pa.large_string() if pa.types.is_string_view(kind) else kind
+
+
+def range_index(schema: pa.Schema, n_rows: int) -> dict[str, range]:
+    """Return the named index that pandas stored in the metadata alone, as it was evenly spaced.
+
+    ``n_rows`` counts the whole file: the metadata outlives a filter, and is then of no use.
+    """
+    indexes = (schema.pandas_metadata or {}).get("index_columns", [])
+    ranges = {
+        str(index["name"]): range(index["start"], index["stop"], index["step"])
+        for index in indexes
+        if isinstance(index, dict) and index["name"] not in [None, *schema.names]
+    }
+    return {name: ids for name, ids in ranges.items() if len(ids) == n_rows}
+
+
+def with_range_index(table: pa.Table) -> pa.Table:
+    """Restore a whole table's ``range_index`` as a column."""
+    for name, ids in range_index(table.schema, len(table)).items():
+        table = table.append_column(name, pa.array(np.arange(ids.start, ids.stop, ids.step)))
+    return table
+
+
+def read_typed(path: Path) -> pa.Table:
+    """Read a Parquet or Arrow IPC file."""
     from pyarrow import feather, parquet
 
     try:
         if path.name.lower().endswith(PARQUET_SUFFIXES):
             with parquet.ParquetFile(path) as file:
-                return file.read()
-        return feather.read_table(path)
+                return with_range_index(file.read())
+        return with_range_index(feather.read_table(path))
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} cannot be read: {error}") from None

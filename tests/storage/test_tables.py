@@ -2,8 +2,10 @@ import datetime
 import gzip
 import re
 
+import duckdb
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
@@ -14,6 +16,7 @@ from pdt.errors import InputError
 from pdt.tables.cells import flags, numbers, times
 from pdt.tables.csv_files import read_csv
 from pdt.tables.files import read_table
+from pdt.tables.frames import as_frame, is_frame
 
 
 @pytest.fixture
@@ -260,3 +263,100 @@ def test_numbered_times_sort_as_numbers():
 def test_unclear_times_are_refused(spelled, cause):
     with pytest.raises(InputError, match=cause):
         times(column(*spelled), "c")
+
+
+@pytest.mark.parametrize(
+    ("suffix", "codec"), [("csv.bz2", "bz2"), ("tsv.zst", "zstd"), ("txt.gz", "gzip")]
+)
+def test_each_compression_is_read_whole_or_refused(read, tmp_path, suffix, codec):
+    with pa.output_stream(tmp_path / "packed", compression=codec) as file:
+        file.write(b"a,b\n" + b"1,2\n" * 1000)
+    packed = (tmp_path / "packed").read_bytes()
+
+    assert len(read(packed, name=f"rows.{suffix}")) == 1000
+    with pytest.raises(InputError, match=suffix):
+        read(packed[:-8], name=f"rows.{suffix}")
+
+
+@pytest.mark.parametrize("name", ["t.parquet.gzip", "t.parq", "t.feather"])
+def test_an_id_that_pandas_stored_as_a_range_is_a_column(tmp_path, name):
+    table = pa.table(pd.DataFrame({"y": [0.5, 1.5]}, pd.RangeIndex(10, 14, 2, name="id")))
+    (feather.write_feather if "feather" in name else parquet.write_table)(table, tmp_path / name)
+
+    assert read_table(tmp_path / name, columns=["id"])["id"].tolist() == [10, 12]
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("id,y,price,promo\na,900,4.5,\nb,1,200,4.5,\nc,800,4.5,1\n", 3),
+        ("id,y,price,promo\nb,1,200,4.5,\na,900,4.5,\n", 2),
+        ("id,y,price,promo\nb,1,200,4.5,\n", 2),
+        ('id,y,price,promo\na,900,4.5,1\nb,1,200,4.5,""', 3),
+        ("id,y,price,promo,\na,900,4.5,1,\nb,1,200,4.5,,\n", 3),
+        ("id,y,price,promo\n" + "a,900,4.5,1,\n" * 200 + "b,1,200,4.5,,\n", 202),
+    ],
+    ids=range(6),
+)
+def test_a_surplus_empty_cell_is_refused_by_line(read, text, line):
+    with pytest.raises(InputError, match=f"Line: {line}"):
+        read(text)
+
+
+@pytest.mark.parametrize("header", ["a;b", "a;b;"])
+def test_every_line_may_end_in_a_separator(read, header):
+    rows = read(header + "\n1;2;\n;;\n3;;\n", columns=["a", "b"])
+
+    np.testing.assert_array_equal(rows[["a", "b"]], [[1, 2], [3, np.nan]])
+
+
+def test_a_cell_after_the_separator_that_ends_all_other_lines_is_refused(read):
+    with pytest.raises(InputError, match="'200', '5'"):
+        read("a,b\n" + "1,2,\n" * 200 + "1,200,5\n")
+
+
+@pytest.mark.parametrize("pad", ["", " ", "  ", "     "])
+def test_spaces_around_a_quoted_cell_make_no_difference(read, pad):
+    rows = read('_"a",_"b, c"_\n_"x,  ""y"""_,_"1"\n5" nail,_"2"_\n'.replace("_", pad))
+
+    assert rows.to_dict("list") == {"a": ['x,  "y"', '5" nail'], "b, c": [1, 2]}
+
+
+POLARS = pl.DataFrame(
+    {"id": ["b", None], "kind": ["u", "v"], "name": ["x", "y"], "n": [1, None]},
+    schema_overrides={"id": pl.Categorical, "kind": pl.Enum(["v", "u"])},
+)
+
+
+class Stream:
+    def __arrow_c_stream__(self, requested_schema=None):
+        return POLARS.__arrow_c_stream__()
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda path: POLARS,
+        lambda path: POLARS.lazy(),
+        lambda path: pa.table(POLARS),
+        lambda path: pa.table(POLARS).to_reader(),
+        lambda path: POLARS.to_arrow().to_batches()[0],
+        lambda path: duckdb.connect().from_arrow(POLARS.to_arrow()),
+        lambda path: Stream(),
+        lambda path: POLARS.write_ipc(path) or read_table(path),
+    ],
+)
+def test_frames_of_every_library_read_alike(tmp_path, make):
+    frame = as_frame(make(tmp_path / "t.arrow"), "rows")
+
+    assert frame.astype(object).fillna("-").to_numpy().tolist() == [
+        ["b", "u", "x", 1],
+        ["-", "v", "y", "-"],
+    ]
+
+
+@pytest.mark.parametrize("values", [POLARS["n"], pa.chunked_array([[1]]), pd.Series([1]), "t.csv"])
+def test_a_column_or_a_path_is_no_frame(values):
+    assert not is_frame(values)
+    with pytest.raises(InputError, match="rows must be a data frame"):
+        as_frame(values, "rows")
