@@ -159,11 +159,14 @@ def load(
 ) -> Any:
     """Read a saved decision maker or policy.
 
-    Functions are not stored, so pass a custom ``loss``, or a simulator's ``cost``, again.
+    Functions are not stored, so pass a custom ``loss``, or a simulator's ``cost``, again. Nothing
+    in the folder is ever run: one that holds code is refused.
     """
     if isinstance(loss, CustomLoss):
-        return saved.load(Location.of(path), loss.function)
-    loaded = saved.load(Location.of(path), cost if isinstance(loss, Loss | None) else loss)
+        return saved.load_without_code(Location.of(path), loss.function)
+    loaded = saved.load_without_code(
+        Location.of(path), cost if isinstance(loss, Loss | None) else loss
+    )
     if isinstance(loss, Loss) and loaded.rule.loss != loss:
         raise InputError(f"{path} was trained for another loss ({loaded.rule.loss}); fit again")
     return loaded

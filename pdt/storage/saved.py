@@ -10,7 +10,7 @@ import json
 import pkgutil
 import re
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from pdt.storage.names import CLASSES, STORED_NAMES
 FORMAT = "pdt"
 VERSION = 1
 INDEX = "saved.json"
+CODE = "Source"  # the stored class that holds the text of programs
 ARRAYS = re.compile(r"arrays-[0-9a-f]{16}\.npz")
 
 
@@ -61,8 +62,21 @@ def exists(folder: Location) -> bool:
 
 
 def load(path: Location | Path, function: Callable[..., Any] | None = None) -> Any:
-    """Read a value. ``function`` stands in for the user's function, which was not stored."""
-    folder = Location.of(path)
+    """Read a value that may hold the user's code, which using it will run."""
+    return _load(Location.of(path), function, with_code=function is None)
+
+
+def load_without_code(path: Location | Path, function: Callable[..., Any] | None = None) -> Any:
+    """Read a value, and run nothing of it. ``function`` stands in for the one that it lacks."""
+    return _load(Location.of(path), function, with_code=False)
+
+
+def code_files(value: object) -> list[str]:
+    """Return the names of the Python and Stan files that ``value`` keeps."""
+    return sorted(set(_files_in(_encode(value, {}))))
+
+
+def _load(folder: Location, function: Callable[..., Any] | None, *, with_code: bool) -> Any:
     try:
         index = json.loads((folder / INDEX).read_bytes())
         if index["version"] > VERSION:
@@ -70,12 +84,25 @@ def load(path: Location | Path, function: Callable[..., Any] | None = None) -> A
                 f"{folder} has format version {index['version']}, and this PDT reads up to "
                 f"{VERSION}; upgrade PDT"
             )
+        if not with_code and (files := sorted(set(_files_in(index["value"])))):
+            raise InputError(
+                f"{folder} holds code ({', '.join(files)}), so it is no saved maker or policy. If "
+                "it is a run that you trust, open it with pdt.load_run, which runs that code"
+            )
         with np.load(io.BytesIO((folder / index["arrays"]).read_bytes())) as arrays:
-            return _Decoder(dict(arrays), function).decode(index["value"])
+            return _Decoder(dict(arrays), function, with_code).decode(index["value"])
     except InputError:
         raise
     except (OSError, EOFError, ValueError, LookupError, TypeError, zipfile.BadZipFile) as error:
         raise InputError(f"{folder} does not hold a whole saved object of PDT: {error}") from error
+
+
+def _files_in(node: Any) -> Iterator[str]:
+    if isinstance(node, dict) and CODE in node:
+        yield from (name for name, _ in node[CODE]["files"]["dict"])
+    elif isinstance(node, dict | list):
+        for item in node.values() if isinstance(node, dict) else node:
+            yield from _files_in(item)
 
 
 def _encode(value: Any, arrays: dict[str, Array]) -> Any:
@@ -106,6 +133,7 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
 class _Decoder:
     arrays: dict[str, Array]
     function: Callable[..., Any] | None
+    with_code: bool
 
     def decode(self, node: Any) -> Any:
         if isinstance(node, list):
@@ -127,5 +155,7 @@ class _Decoder:
                 )
             case "function":
                 return self.function
+        if kind == CODE and not self.with_code:
+            raise ValueError("it holds code")
         cls = pkgutil.resolve_name(CLASSES[kind])
         return cls(**{name: self.decode(item) for name, item in content.items()})
