@@ -12,7 +12,7 @@ from pdt.storage.work import prune
 
 
 def clean(root: Location, older_than: float = 0, before: date | None = None) -> int:
-    """Delete work and unpublished versions that are ``older_than`` seconds. Return bytes freed.
+    """Delete work and superseded versions that are ``older_than`` seconds. Return bytes freed.
 
     With ``before``, the results of earlier dates go too, except the run that this date would use.
     """

@@ -1,12 +1,11 @@
 """The folder of a scheduled job: a run for each date of training, and their shared work."""
 
-import re
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import date
 
 from pdt.storage.location import Location
-from pdt.storage.publishing import DATE_KEY, HOME, Output, exclusive
+from pdt.storage.publishing import DATE_KEY, HOME, Output, exclusive, results_named
 from pdt.storage.work import Work
 
 RUNS, EVALUATIONS = "runs", "evaluations"
@@ -29,9 +28,7 @@ class History:
 
     def days(self, kind: str) -> list[date]:
         """Return, in order, the days on which one was begun."""
-        pattern = re.compile(rf"{DATE_KEY}=(\d{{4}}-\d\d-\d\d)")
-        found = map(pattern.fullmatch, (self.root / kind).listing())
-        return [date.fromisoformat(match[1]) for match in found if match]
+        return [r.day for r in results_named(self.root, (self.root / kind).listing()) if r.day]
 
     def latest_run(self, day: date) -> Output | None:
         """Return the latest run not later than ``day``. One that failed was never published."""

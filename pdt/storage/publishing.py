@@ -1,11 +1,9 @@
 """Publishing, all or nothing: write a new version in full, then point to it.
 
-On a local disk the pointer is a symbolic link, and the names that users open are links through it.
-In an object store it is a small file that holds the version's name.
+On a local disk the names that users open are links through the pointer.
 """
 
-import os
-import uuid
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -13,14 +11,20 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from pyarrow import fs
+
 from pdt.errors import InputError, PdtError
+from pdt.storage import durable
 from pdt.storage.location import Location
-from pdt.storage.work import Work, prune
+from pdt.storage.versions import DECISIONS as DECISIONS
+from pdt.storage.versions import MANIFEST as MANIFEST
+from pdt.storage.versions import Versions, is_link, link, link_text
+from pdt.storage.work import Work
 
 HOME = ".pdt"
 DATE_KEY = "run_date"
 UNDATED = "undated"
-DECISIONS, MANIFEST, MODEL = "decisions", "manifest.json", "model"
+MODEL = "model"
 TERMS = ".terms"  # what judging the decisions needs; a name with a dot gets no public link
 SCORE_NAMES = [DECISIONS, MANIFEST]
 RUN_NAMES = [*SCORE_NAMES, MODEL, "report.json", "report.html"]
@@ -43,18 +47,13 @@ class Output:
 
     def published(self) -> list["Output"]:
         """Return every result under the root, in order of date."""
-        slots = [name for name in (self.root / HOME / "current").listing() if name[0] != "."]
-        days = [None if slot == UNDATED else date.fromisoformat(slot[-10:]) for slot in slots]
-        return [Output(self.root, day) for day in days]
+        pointed = (self.root / HOME / "current").listing()
+        begun = results_named(self.root, {*pointed, *(self.root / HOME / "versions").listing()})
+        return [each for each in begun if each.slot in pointed or each.current()]
 
     def current(self) -> Location | None:
         """Return the folder of the published version, if there is one."""
-        pointer = self._pointer
-        if not pointer.exists():
-            return None
-        if pointer.is_local:
-            return Location(os.path.realpath(pointer.path))
-        return self._versions / pointer.read_bytes().decode()
+        return self._versions.current()
 
     def public(self, name: str) -> Location:
         """Return where users find ``name`` on a local disk. A day has its own partition."""
@@ -71,11 +70,9 @@ class Output:
             kind = "dated" if self.day is None else "undated"
             raise InputError(f"{self.root} holds {kind} results; use another output folder")
         for name in names if self.root.is_local else []:
-            place = Path(self.public(name).path)
-            ours = place.is_symlink() and HOME in place.readlink().parts
-            if os.path.lexists(place) and not ours and not self._is_flattened_copy(name):
+            if self._is_taken(name):
                 raise InputError(
-                    f"{place} was not written by PDT and will not be replaced; "
+                    f"{self.public(name)} was not written by PDT and will not be replaced; "
                     "move it, or use another output folder"
                 )
 
@@ -90,80 +87,76 @@ class Output:
 
     def publish(self, files: Mapping[str, Location | bytes]) -> None:
         """Replace the result by ``files``, which are named by their path within it."""
-        previous, version = self.current(), self._versions / uuid.uuid4().hex[:12]
-        names = sorted({path.partition("/")[0] for path in files if path[0] != "."})
-        self.check(names)
-
-        def place(path: str) -> None:
-            content = files[path]
-            if isinstance(content, bytes):
-                (version / path).write_bytes(content)
-            else:
-                content.copy_to(version / path)
-
+        previous, version = self.current(), self._versions.new()
+        self.check(sorted({path.partition("/")[0] for path in files if path[0] != "."}))
         try:
             with ThreadPoolExecutor(8) as threads:
-                list(threads.map(place, files))
+                list(threads.map(_place, files.values(), [version / path for path in files]))
         except BaseException:
             version.remove()
             raise
         if self.root.is_local:
-            self._link(version, names)
+            # In a copy that lost its links, other readers would otherwise find this date alone.
+            for result in self.published():
+                result._restore_links()
+            self._link(version)
         else:
-            self._pointer.write_bytes(version.name.encode())
+            self._versions.point_to(version)
         # The version before stays, for readers that are in the middle of it.
-        prune(self._versions, keep=[version.name, previous.name if previous else ""])
+        self._versions.drop_superseded(keep=previous)
 
     def withdraw(self) -> int:
         """Unpublish the result and delete its versions. Return the bytes freed."""
-        names = self._public_names() if self.root.is_local else []
-        self._pointer.remove()
-        self._unlink(names)
-        freed = prune(self._versions, older_than=0)
-        self._versions.remove()
+        shown = self._shown() if self.root.is_local else []
+        freed = self._versions.withdraw()
+        for name in shown:
+            self.public(name).remove()
         return freed
 
     def drop_old_versions(self, older_than: float) -> int:
-        """Under the root, delete each version that is not published. Return the bytes freed."""
-        versions = self.root / HOME / "versions"
-        current = {each.slot: found.name for each in self.published() if (found := each.current())}
-        return sum(
-            prune(versions / slot, [current.get(slot, "")], older_than)
-            for slot in versions.listing()
-        )
+        """Under the root, delete the versions that are superseded. Return the bytes freed."""
+        return sum(each._versions.drop_superseded(older_than) for each in self.published())
 
     @property
-    def _pointer(self) -> Location:
-        return self.root / HOME / "current" / self.slot
+    def _versions(self) -> Versions:
+        return Versions(self.root / HOME, self.slot)
 
-    @property
-    def _versions(self) -> Location:
-        return self.root / HOME / "versions" / self.slot
+    def _shown(self) -> list[str]:
+        """Return the public names of the published version, less those that a user has taken."""
+        return [name for name in _names(self.current()) if not self._is_taken(name)]
 
-    def _public_names(self) -> list[str]:
-        return [name for name in self._pointer.listing() if name[0] != "."]
+    def _is_taken(self, name: str) -> bool:
+        """Tell a user's own file from a link of ours, and from what copying has made of one."""
+        place = self.public(name)
+        if is_link(place):
+            return HOME not in Path(link_text(place)).parts
+        if not place.exists() or link_text(place).endswith(f"{HOME}/current/{self.slot}/{name}"):
+            return False
+        if (current := self.current()) is None:
+            return True
+        return not _sizes(place) <= _sizes(current / name) | _sizes(self._versions.pointer / name)
 
-    def _is_flattened_copy(self, name: str) -> bool:
-        """Tell a result of ours that was copied by a tool that follows links."""
-        return not Path(self._pointer.path).is_symlink() and (self._pointer / name).exists()
+    def _restore_links(self) -> None:
+        if is_link(self._versions.pointer) or (current := self.current()) is None:
+            return
+        is_kept = current != self._versions.pointer and current.exists()
+        if is_kept and self._shown() == _names(current):
+            self._link(current)
 
-    def _link(self, version: Location, names: list[str]) -> None:
-        before = self._public_names()
-        for name in before:
-            if self._is_flattened_copy(name):
-                self.public(name).remove()
-        if not Path(self._pointer.path).is_symlink():
-            self._pointer.remove()
+    def _link(self, version: Location) -> None:
+        before, names = self._shown(), _names(version)
         # Names that are new dangle until the pointer moves, so they all appear in that one step.
         for name in names:
-            _point(self.public(name), self._pointer / name)
-        _point(self._pointer, version)
-        self._unlink(set(before) - set(names))
+            link(self.public(name), self._versions.pointer / name)
+        self._versions.point_to(version)
+        for name in set(before) - set(names):
+            self.public(name).remove()
 
-    def _unlink(self, names: Iterable[str]) -> None:
-        for name in names:
-            if Path(self.public(name).path).is_symlink():
-                self.public(name).remove()
+
+def results_named(root: Location, names: Iterable[str]) -> list[Output]:
+    """Return, in order of date, the results whose slots are among ``names``."""
+    found = (re.fullmatch(rf"{UNDATED}|{DATE_KEY}=(\d{{4}}-\d\d-\d\d)", n) for n in sorted(names))
+    return [Output(root, date.fromisoformat(m[1]) if m[1] else None) for m in found if m]
 
 
 @contextmanager
@@ -174,6 +167,8 @@ def exclusive(lock: Location, refusal: str | None = None) -> Iterator[None]:
     """
     from filelock import FileLock, Timeout
 
+    if lock.is_local:
+        durable.make_folder(Path(lock.parent.path))
     try:
         held = FileLock(lock.path, blocking=not refusal).acquire() if lock.is_local else None
     except Timeout:
@@ -182,7 +177,22 @@ def exclusive(lock: Location, refusal: str | None = None) -> Iterator[None]:
         yield
 
 
-def _point(link: Location, target: Location) -> None:
-    """Links are relative, so the output folder can be moved."""
-    with link.writing() as partial:
-        partial.symlink_to(os.path.relpath(target.path, link.parent.path))
+def _place(content: Location | bytes, target: Location) -> None:
+    if isinstance(content, bytes):
+        target.write_bytes(content)
+    elif target.is_local:
+        with target.writing() as partial:  # which forces it to the disk
+            content.copy_to(Location(str(partial)))
+    else:
+        content.copy_to(target)
+
+
+def _names(version: Location | None) -> list[str]:
+    return [name for name in version.listing() if name[0] != "."] if version else []
+
+
+def _sizes(place: Location) -> set[tuple[str, int]]:
+    """Return the name and size of each visible file at or under ``place``."""
+    info = place.system.get_file_info(place.path)
+    files = place.listing(recursive=True) if info.type == fs.FileType.Directory else {"": info}
+    return {(name, f.size) for name, f in files.items() if f.is_file and f.base_name[0] != "."}

@@ -14,8 +14,6 @@ from pdt.storage import saved
 from pdt.storage.location import Location
 
 DAY = 24 * 3600
-# An object store has no lock, so anything younger may belong to a run that is still going.
-REMOTE_GRACE_SECONDS = DAY
 UNUSED_WORK_SECONDS = 14 * DAY
 
 
@@ -74,13 +72,17 @@ class Work:
         return place
 
 
+def grace_seconds(place: Location) -> float:
+    """An object store has no lock, so anything younger may belong to a run that is still going."""
+    return 0 if place.is_local else DAY
+
+
 def prune(folder: Location, keep: Collection[str] = (), older_than: float | None = None) -> int:
     """Delete the entries of ``folder`` that are not in ``keep``, and return the bytes freed.
 
     ``older_than`` is in seconds. By default it spares only what another run may still be using.
     """
-    if older_than is None:
-        older_than = 0 if folder.is_local else REMOTE_GRACE_SECONDS
+    older_than = grace_seconds(folder) if older_than is None else older_than
     entries: dict[str, list[Any]] = {}
     for name, info in folder.listing(recursive=True).items():
         entries.setdefault(name.partition("/")[0], []).append(info)

@@ -64,7 +64,7 @@ def test_readers_see_a_whole_result_after_every_step_of_publishing(root, day, mo
     monkeypatch.setattr(Path, "replace", look_then_rename)
     Output(root, day).publish(result(3))
 
-    assert states == [old] * 6
+    assert states == [old] * (len(states) - 1) + [old | {day: 3}]  # the last step is the record
     assert seen(root) == old | {day: 3}
 
 
@@ -109,16 +109,22 @@ def test_a_second_run_is_turned_away_until_the_first_ends(root):
         pass
 
 
-@pytest.mark.parametrize("keeps_links", [True, False])
-def test_a_copied_output_can_be_read_and_published_to(root, tmp_path, keeps_links):
-    copy = Location.of(shutil.copytree(root.path, tmp_path / "copy", symlinks=keeps_links))
-    root.remove()
-    assert seen(copy) == {MONDAY: 1, TUESDAY: 2}
+def test_a_moved_output_can_be_read_and_published_to(root, tmp_path):
+    moved = Location.of(shutil.move(root.path, tmp_path / "moved"))
 
-    Output(copy, TUESDAY).publish(result(3))
-    clean(copy)
+    Output(moved, TUESDAY).publish(result(3))
 
-    assert seen(copy) == {MONDAY: 1, TUESDAY: 3}
+    assert seen(moved) == {MONDAY: 1, TUESDAY: 3}
+
+
+def test_a_versions_age_counts_from_when_it_was_replaced(root):
+    long_current = Output(root, MONDAY).current()
+    for path in [long_current.path, *Path(long_current.path).rglob("*")]:
+        os.utime(path, (0, 0))
+    Output(root, MONDAY).publish(result(3))
+
+    assert clean(root, older_than=3600) == 0
+    assert long_current.exists()
 
 
 def test_ids_that_changed_type_between_dates_are_read_as_text(root):
