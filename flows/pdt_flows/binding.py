@@ -15,7 +15,8 @@ from pdt.learning.resampling import Resampling
 from pdt.models.inputs import named_columns
 from pdt.models.protocol import Model
 from pdt.models.python import PythonModel
-from pdt.models.source import UserFunction, UserObject
+from pdt.models.reads import hash_files
+from pdt.models.source import Reads, UserFunction, UserObject
 from pdt.models.stan.inference import Inference
 from pdt.models.stan.model import StanModel
 from pdt.models.stored import StoredDraws
@@ -31,7 +32,9 @@ from pdt_flows.stored_draws import DRAWS, with_draws
 def bind(config: Config, *, thorough: bool = False) -> tuple[Study, pd.DataFrame]:
     """Raise one error that lists every mismatch. ``thorough`` also has Stan parse the program."""
     faults: list[str] = []
-    loss = _loss(config)
+    with under("model.reads"):
+        reads = hash_files(config.model.reads or (), config.folder)
+    loss = _loss(config, reads)
     with under("decision"):
         feasible = Feasible(*config.decision.bounds, config.decision.step)
     if config.prior.kind == "bootstrap" and (config.method != "paper" or config.model.draws):
@@ -45,7 +48,7 @@ def bind(config: Config, *, thorough: bool = False) -> tuple[Study, pd.DataFrame
     columns = _columns(config, table)
     faults += table_faults(table, columns, resampling)
     try:
-        model, table = _model(config, table, columns)
+        model, table = _model(config, table, columns, reads)
         if isinstance(model, StanModel):
             faults += model.mismatches(table) if thorough else model.data_mismatches(table)
     except InputError as error:
@@ -73,12 +76,12 @@ def check(config: Config, *, thorough: bool = False) -> tuple[int, int]:
     return len(training), len(deciding)
 
 
-def _loss(config: Config) -> losses.Loss:
+def _loss(config: Config, reads: Reads) -> losses.Loss:
     section = config.loss
     with under("loss"):
         if section.function is not None:
             custom = losses.CustomLoss(
-                UserFunction(UserObject.read(section.function, config.folder))
+                UserFunction(UserObject.read(section.function, config.folder, reads))
             )
             custom(np.ones(3), np.ones(3))
             return custom
@@ -125,10 +128,15 @@ def _columns(config: Config, table: pd.DataFrame) -> Columns:
     return Columns(tuple(data.id), *roles, tuple(data.keep), tuple(numeric), tuple(items))
 
 
-def _model(config: Config, table: pd.DataFrame, columns: Columns) -> tuple[Model, pd.DataFrame]:
+def _model(
+    config: Config, table: pd.DataFrame, columns: Columns, reads: Reads
+) -> tuple[Model, pd.DataFrame]:
     section, base = config.model, config.folder
     if section.python is not None:
-        return PythonModel.bind(section.python, base=base, hidden=columns.hidden), table
+        timeout = config.inference.timeout
+        return PythonModel.bind(
+            section.python, base=base, hidden=columns.hidden, timeout=timeout, reads=reads
+        ), table
     if section.stan is None:
         with under("model.draws"):
             return StoredDraws(DRAWS), with_draws(config, table)
@@ -142,5 +150,6 @@ def _model(config: Config, table: pd.DataFrame, columns: Columns) -> tuple[Model
         inference=inference,
         table=table,
         hidden=columns.hidden,
+        reads=reads,
     )
     return model, table

@@ -67,14 +67,14 @@ class Model(Section):
     draw_axis: int | None = None
     """For a bare array in `draws`, the axis of one row's draws."""
     reads: Names | None = None
-    """Files that the model's code opens by itself. When one changes, the model is fitted again."""
+    """Files that your code opens by itself. When one changes, the work is done again with it."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         kinds = {
             "stan": {"inputs", "predict", "generated", "reads"},
             "python": {"reads"},
-            "draws": {"variable", "draw_axis"},
+            "draws": {"variable", "draw_axis", "reads"},
         }
         given = {name for name, value in self if value not in (None, {})}
         if len(chosen := given & kinds.keys()) != 1:
@@ -93,7 +93,7 @@ class Inference(Section):
     options: Annotated[dict[str, Any], BeforeValidator(lambda v: {} if v is None else v)] = {}
     """Passed to cmdstanpy."""
     timeout: float | None = Field(default=3600, gt=0)
-    """Seconds after which a Stan fit is ended."""
+    """Seconds after which a fit is ended, in Stan or in Python. Null never ends one."""
 
 
 class Resampling(Section):
@@ -290,7 +290,7 @@ class Config(JobConfig):
     loss: Loss
     """What a wrong decision costs."""
     inference: Inference = Inference()
-    """For a Stan model."""
+    """How the model is fitted. All but `timeout` is for Stan alone."""
     resampling: Resampling = Resampling()
     """The refits."""
     features: Features = Features()
@@ -301,10 +301,3 @@ class Config(JobConfig):
     """The default committee, the paper's network, or its quantile-only decision maker."""
     prior: Prior = Prior()
     """How faithful decisions stay to the model."""
-
-    @model_validator(mode="after")
-    def _only_stan_can_be_ended(self) -> Self:
-        given = self.inference.model_dump(exclude_unset=True, exclude_none=True)
-        if self.model.python and "timeout" in given:
-            raise ValueError("inference.timeout ends only a Stan fit; set a limit in your own fit")
-        return self

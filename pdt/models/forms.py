@@ -10,7 +10,7 @@ import pandas as pd
 from pdt.arrays import Array
 from pdt.errors import InputError
 from pdt.models import computed
-from pdt.models.source import UserObject
+from pdt.models.source import Reads, UserObject
 from pdt.models.variables import Input, require_columns
 from pdt.tables.cells import numbers
 from pdt.tables.levels import find_levels, level_indices
@@ -46,7 +46,7 @@ def value_columns(spec: Mapping[str, Any]) -> tuple[str, ...]:
 
 
 def bind_input(
-    spec: Mapping[str, Any], table: pd.DataFrame, base: Path, hidden: tuple[str, ...]
+    spec: Mapping[str, Any], table: pd.DataFrame, base: Path, hidden: tuple[str, ...], reads: Reads
 ) -> Input:
     columns = level_columns(spec) + value_columns(spec)
     require_columns(table, columns)
@@ -56,7 +56,7 @@ def bind_input(
     if "value" in spec:
         return Input("constant", value=_literal(spec["value"]))
     if "python" in spec:
-        return _bind_function(UserObject.read(spec["python"], base), table, hidden)
+        return _bind_function(UserObject.read(spec["python"], base, reads), table, hidden)
     if "per" in spec:
         if is_hidden:
             raise InputError("`per` reads the whole table, so it would show a fit all outcomes")

@@ -12,6 +12,7 @@ from pdt.arrays import Array, Mask
 from pdt.errors import InputError
 from pdt.models.blocks import read_only
 from pdt.models.forms import FORMS, bind_input, is_well_formed, level_columns, value_columns
+from pdt.models.source import Reads
 from pdt.models.variables import Input
 
 Specs: TypeAlias = Mapping[str, Mapping[str, Any]]
@@ -33,13 +34,14 @@ class Inputs:
         base: Path,
         hidden: tuple[str, ...],
         declared: Mapping[str, str],
+        reads: Reads = (),
     ) -> Self:
         """``declared`` gives "int" or "real" by name. The error lists every faulty input."""
         named_columns(specs)
         variables, faults = {}, []
         for name, spec in specs.items():
             try:
-                variable = bind_input(spec, table, base, hidden)
+                variable = bind_input(spec, table, base, hidden, reads)
             except InputError as error:
                 faults.append(f"model.inputs.{name}: {error}")
             else:

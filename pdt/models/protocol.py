@@ -11,6 +11,8 @@ from pdt.models.diagnostics import Diagnostics
 
 Posterior: TypeAlias = Mapping[str, Array]
 
+FIT_SECONDS = 3600.0  # the default time limit
+
 
 @dataclass(frozen=True)
 class Fit:

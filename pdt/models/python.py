@@ -1,7 +1,9 @@
 """A model that the user writes in Python."""
 
 import inspect
+import threading
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -10,30 +12,44 @@ import numpy as np
 import pandas as pd
 
 from pdt.arrays import Array, spans, to_numpy
-from pdt.errors import under
+from pdt.errors import FitError, InputError, PdtError, under
 from pdt.models.blocks import block_rows, checked_draws
+from pdt.models.child import Child, CrashedError, TimedOutError
+from pdt.models.collapse import collapse_warning, collapsed_axes
 from pdt.models.diagnostics import Diagnostics
 from pdt.models.inputs import without
-from pdt.models.protocol import Fit, Posterior
-from pdt.models.source import UserObject
+from pdt.models.protocol import FIT_SECONDS, Fit, Posterior
+from pdt.models.source import Reads, UserObject
 from pdt.models.spelling import as_spelled_in
+
+_thread = threading.local()  # keeps its child, so that only the first fit waits for imports
 
 
 @dataclass(frozen=True)
 class PythonModel:
     """An object, or a class, with ``fit(rows, seed)`` and ``predict(posterior, rows, rng)``.
 
-    It may add ``statuses(rows)``, to turn away rows that it cannot predict.
+    It may add ``statuses(rows)``, to turn away rows that it cannot predict. With a ``timeout``,
+    in seconds, ``fit`` runs in a child process.
     """
 
     definition: UserObject
     hidden: tuple[str, ...]
+    timeout: float | None = FIT_SECONDS
 
     @classmethod
-    def bind(cls, reference: str, *, base: Path, hidden: tuple[str, ...]) -> Self:
+    def bind(
+        cls,
+        reference: str,
+        *,
+        base: Path,
+        hidden: tuple[str, ...],
+        timeout: float | None = FIT_SECONDS,
+        reads: Reads = (),
+    ) -> Self:
         """Read ``file.py:name``, and check that it has the two methods."""
         with under("model.python"):
-            model = cls(UserObject.read(reference, base), hidden)
+            model = cls(UserObject.read(reference, base, reads), hidden, timeout)
             model.prepare()
         return model
 
@@ -49,10 +65,20 @@ class PythonModel:
                 raise self.definition.error(f"{name} has no method {method}({arguments})")
 
     def fit(self, rows: pd.DataFrame, seed: int) -> Fit:
-        fit = self._instance().fit
-        with self.definition.running(fit):
-            result = fit(self._spelled(rows), seed)
-        return Fit(self._checked_posterior(result, fit), Diagnostics("python", seeds=(seed,)))
+        if self.timeout is None:
+            return self._fit_here(rows, seed)
+        if not hasattr(_thread, "child"):
+            _thread.child = Child(PythonModel._fit_here)
+        name = f"{self.definition.name}.fit"
+        try:
+            fit: Fit = _thread.child.call(self, rows, seed, timeout=self.timeout)
+        except TimedOutError:
+            raise FitError(
+                f"{name} did not finish within {self.timeout:g} s; raise inference.timeout"
+            ) from None
+        except CrashedError:
+            raise PdtError(f"the process that ran {name} crashed; is memory short?") from None
+        return fit
 
     def thin(self, posterior: Posterior, n_draws: int) -> Posterior:
         return posterior
@@ -87,6 +113,23 @@ class PythonModel:
 
     def verify(self, posterior: Posterior, rows: pd.DataFrame) -> None:
         list(self.predict(posterior, rows.iloc[:7], seed=0))
+
+    def _fit_here(self, rows: pd.DataFrame, seed: int) -> Fit:
+        fit = self._instance().fit
+        with self.definition.running(fit):
+            result = fit(self._spelled(rows), seed)
+        posterior = self._checked_posterior(result, fit)
+        warnings = self._collapse_warning(posterior, rows)
+        return Fit(posterior, Diagnostics("python", seeds=(seed,), warnings=warnings))
+
+    def _collapse_warning(self, posterior: Posterior, rows: pd.DataFrame) -> tuple[str, ...]:
+        """An axis of few values may run over items that are alike, and not over draws."""
+        for length, n_distinct in collapsed_axes(posterior):
+            with suppress(InputError):  # `verify` reports it
+                n_draws = next(self.predict(posterior, rows.iloc[:3], seed=0)).shape[1]
+                if n_draws % length == 0 or n_distinct <= length / 100:
+                    return collapse_warning(length, n_distinct)
+        return ()
 
     def _instance(self) -> Any:
         definition = self.definition.load()

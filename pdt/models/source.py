@@ -12,29 +12,38 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 from pdt.errors import InputError
 from pdt.models.cache import cache_folder
 from pdt.storage.location import Location
 
-_modules: dict[tuple[str, str], ModuleType] = {}
+Reads: TypeAlias = tuple[tuple[str, str], ...]  # each file's URI, and a hash of its content
+
+_modules: dict[tuple[str, str], ModuleType] = {}  # the version last used of each root and name
 _sibling_names: set[str] = set()
 _import_lock = threading.RLock()
 
 
 @dataclass(frozen=True)
 class Source:
-    """The file ``name`` and all that it needs, as text by path within the folder ``root``."""
+    """The file ``name`` and all that it needs, as text by path within the folder ``root``.
+
+    ``reads`` are the data files that it opens. With other content in those, it is other code.
+    """
 
     root: str
     name: str
     files: dict[str, str] = field(repr=False)
+    reads: Reads = ()
 
     @classmethod
-    def read(cls, path: Path, needs: Callable[[str, Path], Iterable[Path]]) -> Self:
+    def read(
+        cls, path: Path, needs: Callable[[str, Path], Iterable[Path]], reads: Reads = ()
+    ) -> Self:
         """``needs(text, folder)`` gives the files that a text asks for from ``path``'s folder."""
         path = path.resolve()
         texts: dict[Path, str] = {}
@@ -46,7 +55,7 @@ class Source:
                 pending.extend(needs(texts[file], path.parent))
         root = os.path.commonpath([file.parent for file in texts])
         files = {file.relative_to(root).as_posix(): text for file, text in sorted(texts.items())}
-        return cls(root, path.relative_to(root).as_posix(), files)
+        return cls(root, path.relative_to(root).as_posix(), files, reads)
 
     @property
     def path(self) -> Path:
@@ -57,10 +66,11 @@ class Source:
     def text(self) -> str:
         return self.files[self.name]
 
-    @property
+    @cached_property
     def digest(self) -> str:
         """A hash of the content, the same wherever the files lie."""
-        content = json.dumps([self.name, self.files], sort_keys=True)
+        hashes = [content for _, content in self.reads]
+        content = json.dumps([self.name, self.files, *hashes], sort_keys=True)
         return hashlib.sha256(content.encode()).hexdigest()[:24]
 
     def locate(self) -> Path:
@@ -88,23 +98,26 @@ class UserObject:
     name: str
 
     @classmethod
-    def read(cls, reference: str, base: Path) -> Self:
+    def read(cls, reference: str, base: Path, reads: Reads = ()) -> Self:
         """Snapshot ``file.py:name``, whose file is absolute or relative to ``base``."""
         file, _, name = reference.rpartition(":")
         if not file.endswith(".py") or not name.isidentifier():
             raise InputError(f"{reference!r} must have the form file.py:name")
-        return cls(Source.read(base / Path(file).expanduser(), _imported_siblings), name)
+        return cls(Source.read(base / Path(file).expanduser(), _imported_siblings, reads), name)
 
     def load(self) -> Any:
-        """Return the object. Its file runs once in each process."""
-        key = (self.source.root, self.source.digest)
+        """Return the object. Its file runs again only after another version of it has."""
+        key = (self.source.root, self.source.name)
         with _import_lock:
-            if key not in _modules:
+            module = _modules.get(key)
+            if module is None or module.__name__ != _module_name(self.source):
+                if module is not None:
+                    sys.modules.pop(_modules.pop(key).__name__, None)
                 with self.running():
-                    _modules[key] = _execute(self.source)
-        if not hasattr(_modules[key], self.name):
+                    module = _modules[key] = _execute(self.source)
+        if not hasattr(module, self.name):
             raise InputError(f"{self.source.path} defines nothing called {self.name!r}")
-        return getattr(_modules[key], self.name)
+        return getattr(module, self.name)
 
     def call(self, *arguments: Any) -> Any:
         function = self.load()
@@ -134,7 +147,7 @@ class UserObject:
         return next(filter(None, (self._place(*frame) for frame in reversed(frames))), None)
 
     def _place_of(self, function: Any) -> str:
-        module = _modules.get((self.source.root, self.source.digest))
+        module = _modules.get((self.source.root, self.source.name))
         function = function or getattr(module, self.name, None)
         code = getattr(inspect.unwrap(function), "__code__", None)
         place = code and self._place(code.co_filename, code.co_firstlineno)
@@ -191,10 +204,14 @@ def _imported_modules(text: str) -> Iterator[str]:
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
+def _module_name(source: Source) -> str:
+    return f"pdt_user_{source.digest}"
+
+
 def _execute(source: Source) -> ModuleType:
     path = source.locate()
     _expose_siblings(source, path.parent)
-    module = ModuleType(f"pdt_user_{source.digest}")
+    module = ModuleType(_module_name(source))
     module.__file__ = str(path)
     sys.modules[module.__name__] = module  # dataclasses and pickle look a class's module up
     exec(compile(source.text, path, "exec"), module.__dict__)
@@ -210,5 +227,5 @@ def _expose_siblings(source: Source, folder: Path) -> None:
         if loaded.partition(".")[0] in names & _sibling_names:
             del sys.modules[loaded]
     _sibling_names.update(names - sys.modules.keys())
-    sys.path.insert(0, str(folder))
+    sys.path[:] = dict.fromkeys([str(folder), *sys.path])
     importlib.invalidate_caches()

@@ -88,6 +88,7 @@ def test_nuts_is_healthy_on_a_gaussian_and_says_so_when_it_is_not():
     assert (healthy.converged, healthy.warnings) == (True, ())
     assert reckless.converged is False
     assert reckless.measures["divergences"] > 0
+    assert "of the 1002 posterior draws are distinct" in reckless.warnings[-1]  # stuck chains
 
 
 @pytest.mark.parametrize("algorithm", ["meanfield", "laplace"])

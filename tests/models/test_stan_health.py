@@ -36,3 +36,16 @@ def test_an_infinite_k_from_pathfinder_is_far_from_the_posterior():
     diagnostics = judge_pathfinder(output, "Pareto k value (inf) is greater than 0.7.")
 
     assert "far from the posterior" in diagnostics.warnings[0]
+
+
+def test_pathfinders_k_is_stans_or_else_that_of_draws_that_were_not_resampled():
+    approximate = np.arange(4000.0)
+    ratios = np.random.default_rng(0).exponential(1.5, 4000)
+    output = {"lp__": approximate + ratios, "lp_approx__": approximate}
+
+    stated = judge_pathfinder(output, "Pareto k value (22) is greater than 0.7.")
+    own = judge_pathfinder(output, "")
+
+    assert "Pareto k is 22.00" in stated.warnings[0]
+    assert own.measures["pareto_k"] == pytest.approx(1.5, abs=0.6)
+    assert f"Pareto k is {own.measures['pareto_k']:.2f}" in own.warnings[0]

@@ -12,7 +12,8 @@ from pdt.amortized.simulating import Experiment
 from pdt.amortized.simulations import Simulations, apply_target
 from pdt.arrays import Array
 from pdt.errors import InputError, under
-from pdt.models.source import UserFunction, UserObject
+from pdt.models.reads import hash_files
+from pdt.models.source import Reads, UserFunction, UserObject
 from pdt.randomness import Purpose, stream
 from pdt.storage.location import Location
 from pdt.storage.publishing import RUN_NAMES
@@ -30,10 +31,12 @@ NAMES = [*RUN_NAMES, SIMULATIONS]
 
 def bind(config: SimulatorConfig) -> tuple[Campaign, Experiment | Simulations]:
     """Return the campaign, and what to simulate or else the stored simulations."""
-    campaign = _campaign(config)
+    with under("simulations.reads"):
+        reads = hash_files(config.simulations.reads, config.folder)
+    campaign = _campaign(config, reads)
     source: Experiment | Simulations
     if config.simulations.table is None:
-        source = _experiment(config)
+        source = _experiment(config, reads)
         theta = _prior_sample(source, campaign)
     else:
         with under("simulations.table"):
@@ -67,22 +70,27 @@ def split(stored: Simulations, campaign: Campaign, n_test: int) -> tuple[pa.Tabl
     return table.slice(n_test), table.slice(0, n_test)
 
 
-def _campaign(config: SimulatorConfig) -> Campaign:
+def _campaign(config: SimulatorConfig, reads: Reads) -> Campaign:
     names, decision, rows = config.simulations, config.decision, config.observations
+    target = (
+        _function(config, "decision.target", decision.target, reads) if decision.target else None
+    )
     return Campaign(
         parameters=tuple(names.parameters),
         columns=Columns(tuple(rows.id), "", keep=tuple(rows.keep), numeric=tuple(names.summaries)),
-        cost=_function(config, "decision.cost", decision.cost),
-        target=_function(config, "decision.target", decision.target) if decision.target else None,
+        cost=_function(config, "decision.cost", decision.cost, reads),
+        target=target,
         actions=_actions(config),
         method=config.method,
         seed=config.seed,
     )
 
 
-def _function(config: SimulatorConfig, key: str, reference: str | None) -> UserFunction:
+def _function(
+    config: SimulatorConfig, key: str, reference: str | None, reads: Reads
+) -> UserFunction:
     with under(key):
-        definition = UserObject.read(reference or "", config.folder)
+        definition = UserObject.read(reference or "", config.folder, reads)
         if not callable(definition.load()):
             raise definition.error(f"{definition.name} is not a function")
         return UserFunction(definition)
@@ -98,11 +106,11 @@ def _actions(config: SimulatorConfig) -> Actions:
         return Choices(tuple(section.choices or ()))
 
 
-def _experiment(config: SimulatorConfig) -> Experiment:
+def _experiment(config: SimulatorConfig, reads: Reads) -> Experiment:
     section = config.simulations
     return Experiment(
-        _function(config, "simulations.prior", section.prior),
-        _function(config, "simulations.simulator", section.simulator),
+        _function(config, "simulations.prior", section.prior, reads),
+        _function(config, "simulations.simulator", section.simulator, reads),
         config.seed,
         section.chunk_size,
         section.vectorised,

@@ -34,6 +34,8 @@ class Simulations(Section):
     """If false, the simulator takes one `theta`, shape `(d,)`, and returns shape `(k,)`."""
     timeout: float | None = Field(default=600, gt=0)
     """Seconds after which a call of the simulator is ended. Null never ends one."""
+    reads: Names = Field(default=[])
+    """Files that your code opens by itself. When one changes, the work is done again with it."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -36,13 +36,12 @@ def judge_laplace(output: Posterior, console: str) -> Diagnostics:
 def judge_pathfinder(output: Posterior, console: str) -> Diagnostics:
     n_draws, n_distinct = len(output["lp__"]), len(np.unique(output["lp_approx__"]))
     measures = {"distinct_draws": float(n_distinct)}
-    # The draws are already resampled, so only Stan can tell k, and it does so only above 0.7.
+    # Once the draws are resampled, only Stan can tell k, and it does so only above 0.7.
     if stated := re.search(r"Pareto k value \(([^)]+)\)", console):
         measures["pareto_k"] = float(stated[1])
-    warnings = []
-    if n_distinct < n_draws / 10:
-        warnings.append(f"only {n_distinct} of Pathfinder's {n_draws} draws are distinct")
-    return _approximation("pathfinder", None, measures, warnings)
+    elif n_distinct == n_draws:
+        measures |= _pareto_k(output["lp__"] - output["lp_approx__"])
+    return _approximation("pathfinder", None, measures, [])
 
 
 def judge_nuts(

@@ -13,8 +13,9 @@ import numpy as np
 
 from pdt.errors import FitError, InputError
 from pdt.forecasts.stan_csv import read_stan_csv, stan_csv_variables
+from pdt.models.collapse import collapse_warning, count_distinct
 from pdt.models.diagnostics import Diagnostics
-from pdt.models.protocol import Fit, Posterior
+from pdt.models.protocol import FIT_SECONDS, Fit, Posterior
 from pdt.models.stan import health
 from pdt.models.stan.files import SIGNIFICANT_FIGURES, stan_message, write_data
 
@@ -46,7 +47,7 @@ class Inference:
     iterations: int | None = None
     options: dict[str, Any] = field(default_factory=dict)
     n_draws: int = 1000
-    timeout: float | None = 3600.0
+    timeout: float | None = FIT_SECONDS
 
     def check(self) -> None:
         """Name an unknown algorithm or option."""
@@ -100,7 +101,13 @@ def infer(
             diagnostics = _judge(inference, chains, parameters, "\n".join(_consoles(folder)))
         names = [name for name in chains[0] if not name.endswith("__")]
         draws = {name: np.concatenate([chain[name] for chain in chains]) for name in names}
-        return Fit(thin(draws, inference.n_draws), replace(diagnostics, seeds=seeds[:n_tried]))
+        posterior = thin(draws, inference.n_draws)
+        # Generated quantities may be random, and so differ between copies of one draw.
+        n_distinct = count_distinct(
+            [posterior[name] for name in parameters if name in posterior] or [*posterior.values()]
+        )
+        warnings = diagnostics.warnings + collapse_warning(inference.n_draws, n_distinct)
+        return Fit(posterior, replace(diagnostics, seeds=seeds[:n_tried], warnings=warnings))
     raise FitError(
         f"{inference.algorithm} failed on each of the seeds {', '.join(map(str, seeds))}. "
         f"On the last:\n{failure}"

@@ -17,7 +17,7 @@ from pdt.models.blocks import block_rows, checked_draws, read_only
 from pdt.models.forms import observed_rows
 from pdt.models.inputs import Inputs, Specs
 from pdt.models.protocol import Fit, Posterior
-from pdt.models.source import Source, UserObject
+from pdt.models.source import Reads, Source, UserObject
 from pdt.models.stan.compile import executable, syntax_error
 from pdt.models.stan.generated import SIZED_BY_ROWS, Generator, refusal
 from pdt.models.stan.inference import Inference, infer, thin
@@ -53,6 +53,7 @@ class StanModel:
         inference: Inference,
         table: pd.DataFrame,
         hidden: tuple[str, ...],
+        reads: Reads = (),
     ) -> Self:
         """Bind a program to the full ``table``, with all the checks that need no Stan.
 
@@ -64,12 +65,14 @@ class StanModel:
         with under("model.stan"):
             source = read_program(base / program)
         with under("model.predict"):
-            function = None if predict is None else _read_function(predict, base)
+            function = None if predict is None else _read_function(predict, base, reads)
         if generated is not None:
             _require_generated(source, generated)
         declared = declarations(source, "data") or {}
         types = {name: "int" if each.type == "int" else "real" for name, each in declared.items()}
-        bound = Inputs.bind(inputs, table=table, base=base, hidden=hidden, declared=types)
+        bound = Inputs.bind(
+            inputs, table=table, base=base, hidden=hidden, declared=types, reads=reads
+        )
         placeholders = _placeholders(bound, declared, table) if generated else {}
         return cls(source, bound, inference, function, generated, placeholders)
 
@@ -205,8 +208,8 @@ class StanModel:
         return ""
 
 
-def _read_function(reference: str, base: Path) -> UserObject:
-    function = UserObject.read(reference, base)
+def _read_function(reference: str, base: Path, reads: Reads) -> UserObject:
+    function = UserObject.read(reference, base, reads)
     if not callable(function.load()):
         raise function.error(f"{function.name} must be a function of (posterior, inputs, rng)")
     return function
