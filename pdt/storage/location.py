@@ -18,6 +18,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from pdt.errors import InputError
+from pdt.storage import durable
 from pdt.storage.access_keys import keys_for, remember_keys, take_keys
 
 
@@ -115,12 +116,12 @@ class Location:
         An object store's own stream cannot be abandoned: closing it publishes what it has.
         """
         folder = Path(self.parent.path if self.is_local else tempfile.gettempdir())
-        folder.mkdir(parents=True, exist_ok=True)
+        durable.make_folder(folder)
         partial = folder / f".partial-{uuid.uuid4().hex}"
         try:
             yield partial
             if self.is_local:
-                partial.replace(self.path)
+                durable.replace(partial, Path(self.path))
             else:
                 Location(str(partial)).copy_to(self)
         finally:
