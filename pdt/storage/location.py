@@ -19,12 +19,15 @@ from pyarrow import fs
 
 from pdt.errors import InputError
 from pdt.storage import durable
-from pdt.storage.access_keys import keys_for, remember_keys, take_keys
+from pdt.storage.access_keys import keys_for, keys_hidden, remember_keys, take_keys, with_keys
+
+_AZURE = ("abfs", "abfss")
+_SERVERS = ("hdfs", "viewfs", "fsspec+ftp", "fsspec+sftp", "fsspec+smb", "fsspec+webhdfs")
 
 
 @dataclass(frozen=True)
 class Location:
-    """``path`` within ``store``, which is a bucket's URI, or empty for the local disk."""
+    """pyarrow's ``path`` within ``store``: a URI with no path, or nothing for the local disk."""
 
     path: str
     store: str = ""
@@ -40,35 +43,35 @@ class Location:
         uri = urlsplit(text)
         if uri.scheme == "file":
             return cls.of(unquote(uri.path))
-        if ":" in uri.netloc:
+        if ":" in uri.netloc and uri.scheme in ("s3", "gs", "gcs"):
             raise InputError(
                 f"a {uri.scheme}:// URI must start with its bucket; give the server as "
-                "?endpoint_override=host:port, and credentials through the environment"
+                "?endpoint_override=host:port"
             )
         store = f"{uri.scheme}://{uri.netloc}" + (f"?{uri.query}" if uri.query else "")
-        return cls((uri.netloc + unquote(uri.path)).rstrip("/"), store)
+        return cls((_root(store) + unquote(uri.path).removeprefix("/")).rstrip("/"), store)
 
     def __truediv__(self, name: str) -> Location:
         return Location(f"{self.path}/{name}".rstrip("/"), self.store)
 
     def __str__(self) -> str:
-        return f"{urlsplit(self.store).scheme}://{self.path}" if self.store else self.path
+        return self.store.partition("?")[0] + self._uri_path if self.store else self.path
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A location that is sent to a worker takes along the keys that its URI had."""
-        return _received, (self.path, self.store, keys_for(self._bucket))
+        return _received, (self.path, self.store, keys_for(self.store))
 
     @property
-    def _bucket(self) -> str:
-        return self.path.partition("/")[0] if self.store.startswith("s3:") else ""
+    def _uri_path(self) -> str:
+        return ("/" + f"{self.path}/".removeprefix(_root(self.store))).rstrip("/")
 
     @property
     def uri(self) -> str:
         """The text from which ``of`` gives this location again."""
         if self.is_local:
             return self.path
-        store = urlsplit(self.store)
-        return f"{store.scheme}://{quote(self.path)}" + (f"?{store.query}" if store.query else "")
+        server, mark, options = self.store.partition("?")
+        return server + quote(self._uri_path) + mark + options
 
     @property
     def is_local(self) -> bool:
@@ -84,23 +87,28 @@ class Location:
 
     @property
     def system(self) -> Any:
-        return _file_system(self.store, keys_for(self._bucket) if self.store else "")
+        return _file_system(with_keys(self.store, self._uri_path) if self.store else "")
 
+    @keys_hidden()
     def exists(self) -> bool:
         return bool(self.system.get_file_info(self.path).type != fs.FileType.NotFound)
 
+    @keys_hidden()
     def is_file(self) -> bool:
         return bool(self.system.get_file_info(self.path).is_file)
 
+    @keys_hidden()
     def listing(self, *, recursive: bool = False) -> dict[str, Any]:
         """Return pyarrow's ``FileInfo`` of what lies inside, by relative path and in order."""
         selector = fs.FileSelector(self.path, allow_not_found=True, recursive=recursive)
         found = sorted(self.system.get_file_info(selector), key=lambda info: info.path)
         return {info.path[len(self.path) + 1 :]: info for info in found}
 
+    @keys_hidden()
     def open(self) -> Any:
         return self.system.open_input_file(self.path)
 
+    @keys_hidden()
     def read_bytes(self) -> bytes:
         with self.open() as file:
             return bytes(file.read())
@@ -139,10 +147,11 @@ class Location:
             self.copy_to(Location(folder) / self.name)
             yield Path(folder, self.name)
 
+    @keys_hidden()
     def copy_to(self, target: Location) -> None:
         if target.is_local:
             Path(target.path).parent.mkdir(parents=True, exist_ok=True)
-        if self.store == target.store:
+        if self.system is target.system:
             self.system.copy_file(self.path, target.path)
             return
         fs.copy_files(
@@ -152,6 +161,7 @@ class Location:
             destination_filesystem=target.system,
         )
 
+    @keys_hidden()
     def remove(self) -> None:
         """Delete this file or folder, if it is there. Of a link, only the link goes."""
         local = Path(self.path)
@@ -165,18 +175,29 @@ class Location:
             self.system.delete_dir(self.path)
 
 
-def _received(path: str, store: str, keys: str) -> Location:
-    place = Location(path, store)
+def _received(path: str, store: str, keys: dict[str, str]) -> Location:
     if keys:
-        remember_keys(place._bucket, keys)
-    return place
+        remember_keys(store, keys)
+    return Location(path, store)
+
+
+def _root(store: str) -> str:
+    """Return what pyarrow puts before a URI's path. To ask pyarrow would be to connect."""
+    uri = urlsplit(store)
+    user, _, host = uri.netloc.rpartition("@")
+    if uri.scheme in _SERVERS:
+        return "/"
+    if uri.scheme in _AZURE and ("." in host or ":" in host):  # an account, not a container
+        return f"{user}/" if user and host.endswith(".dfs.core.windows.net") else ""
+    return f"{host}/"
 
 
 @cache
-def _file_system(store: str, keys: str) -> Any:
-    if not store:
+@keys_hidden()
+def _file_system(uri: str) -> Any:
+    if not uri:
         return fs.LocalFileSystem()
     try:
-        return fs.FileSystem.from_uri(store.replace("://", f"://{keys}@", 1) if keys else store)[0]
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{store} cannot be opened: {take_keys(str(error))}") from None
+        return fs.FileSystem.from_uri(uri)[0]
+    except (pa.ArrowException, OSError, ImportError) as error:
+        raise InputError(f"{uri} cannot be opened: {error}") from None

@@ -112,7 +112,7 @@ def test_a_scheduled_date_runs_from_store_to_store_and_leaks_no_key(
     )
     with job.config.open("a") as config:
         config.write(f"schedule: {{score: {{cron: '0 4 * * *', rows: '{table}'}}}}")
-    no_keys = {name: "" for name in os.environ if name.startswith("PDT_S3_KEYS")}
+    no_keys = {name: "" for name in os.environ if name.startswith("PDT_KEYS")}
 
     with prefect_server(tmp_path / "prefect") as ready:
         ready()
@@ -131,7 +131,7 @@ def test_a_scheduled_date_runs_from_store_to_store_and_leaks_no_key(
 
 @pytest.mark.slow
 def test_run_and_score_take_keys_from_the_environment(root, job, pdt_command, tmp_path):
-    env = {name: "" for name in os.environ if name.startswith("PDT_S3_KEYS")}
+    env = {name: "" for name in os.environ if name.startswith("PDT_KEYS")}
     env |= {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET}
     run, rows, out = (root / name for name in ("run", "rows", "out"))
     Location.of(job.folder / "table.csv").copy_to(rows / "region=007" / "a b.csv")

@@ -1,20 +1,13 @@
-import os
-import pickle
-from unittest import mock
+from urllib.parse import unquote
 
 import pytest
+from pyarrow import fs
 
 from pdt import InputError
-from pdt.storage.access_keys import keys_for, take_keys
 from pdt.storage.location import Location
 
 SERVER = "?endpoint_override=127.0.0.1:9000&region=us-east-1"
-
-
-@pytest.fixture(autouse=True)
-def _own_environment():
-    with mock.patch.dict(os.environ):
-        yield
+NO_LOGIN = "?credential_kind=anonymous"  # so that pyarrow looks for none
 
 
 def test_paths_are_relative_to_their_base(tmp_path):
@@ -32,33 +25,38 @@ def test_a_uri_keeps_its_options_and_odd_names():
     assert Location.of(place.uri) == place
 
 
-@pytest.mark.parametrize("secret", ["hush/hush+", "hush%2Fhush%2B"])
-def test_keys_leave_the_text_but_stay_known(secret):
-    place = Location.of(f"s3://name:{secret}@bucket/rows{SERVER}")
+@pytest.mark.parametrize(
+    "uri",
+    [
+        f"abfss://box@account.dfs.core.windows.net/run{NO_LOGIN}",
+        f"abfss://box@account.dfs.core.windows.net{NO_LOGIN}",
+        f"abfs://account.blob.core.windows.net/box/a%20run{NO_LOGIN}",
+        f"abfs://account@127.0.0.1:10000/box/run{NO_LOGIN}",
+        f"abfs://account@box/run{NO_LOGIN}",
+        "gs://anonymous@bucket",
+        "gs://anonymous@bucket/run/me@home",
+        "fsspec+memory:///run",
+    ],
+)
+def test_the_path_is_pyarrows_own(uri):
+    place = Location.of(uri)
 
-    assert place == Location.of(f"s3://bucket/rows{SERVER}")
-    assert "hush" not in f"{place} {place!r} {place.uri}"
-    assert keys_for("bucket") == "name:hush%2Fhush%2B"
-    assert keys_for("another") == ""
-
-
-def test_keys_go_with_a_location_to_another_process():
-    with mock.patch.dict(os.environ):
-        sent = pickle.dumps(Location.of("s3://name:hush@bucket/rows"))
-    assert keys_for("bucket") == ""
-
-    assert pickle.loads(sent) == Location.of("s3://bucket/rows")
-    assert keys_for("bucket") == "name:hush"
-
-
-def test_keys_are_taken_from_within_longer_text():
-    assert take_keys("data.path=s3://a:hush@b/me@home.csv") == "data.path=s3://b/me@home.csv"
+    assert place.path == fs.FileSystem.from_uri(uri)[1].rstrip("/")
+    assert Location.of((place / "a b").uri) == place / "a b"
+    assert str(place) == unquote(uri.removesuffix(NO_LOGIN))
 
 
-def test_other_credentials_are_refused_without_being_repeated():
-    with pytest.raises(InputError, match="credentials") as refusal:
-        Location.of("gs://name:hush@bucket/rows")
-    assert "hush" not in str(refusal.value)
+@pytest.mark.parametrize("server", ["hdfs://host:8020", "hdfs://me@host:8020", "viewfs://cluster"])
+def test_a_hadoop_path_starts_at_the_servers_root(server):
+    place = Location.of(f"{server}/run/me@home")
+
+    assert (place.path, place.store) == ("/run/me@home", server)
+    assert place.uri == f"{server}/run/me%40home"
+
+
+def test_a_server_in_place_of_the_bucket_is_refused():
+    with pytest.raises(InputError, match="endpoint_override"):
+        Location.of("s3://127.0.0.1:9000/bucket")
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
