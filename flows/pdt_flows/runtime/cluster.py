@@ -1,5 +1,6 @@
 """The Dask cluster: a local one on loopback, a running one, or one of a named class."""
 
+import inspect
 import logging
 import multiprocessing
 import shutil
@@ -17,6 +18,7 @@ from prefect.utilities.importtools import from_qualified_name
 from pdt.errors import InputError, PdtError
 from pdt_flows.config import JobConfig, Tls
 from pdt_flows.runtime.janitor import cleaned_up, environment
+from pdt_flows.runtime.security import check_secrets_stay_here, new_credentials, without_http
 from pdt_flows.runtime.tuning import ONE_THREAD
 
 GPU = "GPU"
@@ -44,6 +46,7 @@ def dask_cluster(config: JobConfig, preload: Sequence[str] = ()) -> Iterator[Con
         if settings.tls is not None:
             client["security"] = _security(settings.tls, config.folder)
         if settings.address is not None:
+            check_secrets_stay_here([settings.address])
             # A lost connection is reported as one message, not as Dask's tracebacks.
             stack.enter_context(distributed.utils.silence_logging_cmgr(logging.CRITICAL))
             connection: Connection = settings.address, client
@@ -69,7 +72,7 @@ def _local_cluster(config: JobConfig, preload: Sequence[str]) -> Iterator[Any]:
     with (
         cleaned_up() as scratch,
         environment({**ONE_THREAD, "TMPDIR": str(scratch)}),
-        dask.config.set(settings | MAY_START_PROCESSES),
+        dask.config.set(settings | MAY_START_PROCESSES | without_http()),
     ):
         distributed.utils.get_mp_context()  # sets its own preload, once; ours must come later
         multiprocessing.set_forkserver_preload([*preload, "pdt_flows.runtime.worker"])
@@ -77,9 +80,9 @@ def _local_cluster(config: JobConfig, preload: Sequence[str]) -> Iterator[Any]:
             n_workers=n_workers - with_gpu,
             threads_per_worker=1,
             host="127.0.0.1",
+            security=new_credentials(),
             dashboard_address=None,
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            worker_dashboard_address="127.0.0.1:0",
             memory_limit=0,  # a share for each would stall the one worker that trains
             local_directory=str(scratch),
             silence_logs=logging.CRITICAL,
@@ -115,15 +118,37 @@ def _named_cluster(config: JobConfig) -> Iterator[Any]:
         kind = from_qualified_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"cluster.class: {name} cannot be imported: {error}") from None
-    with cleaned_up(), dask.config.set(MAY_START_PROCESSES):
+    options = dict(config.cluster.options)
+    http = {} if _asks_for_dashboard(options) else without_http()
+    with cleaned_up(), dask.config.set(MAY_START_PROCESSES | http):
         try:
-            cluster = kind(**config.cluster.options)
+            if options.keys().isdisjoint(["security", "protocol"]) and _takes_credentials(kind):
+                options["security"] = new_credentials()
+            cluster = kind(**options)
         except Exception as error:
             raise PdtError(f"cluster.class: {name} did not start: {error}") from error
         with cluster:
             if config.cluster.adapt is not None:
                 cluster.adapt(**config.cluster.adapt.model_dump())
             yield cluster
+
+
+def _asks_for_dashboard(options: dict[str, Any]) -> bool:
+    nested = [each for each in options.values() if isinstance(each, dict)]
+    return any(each.get("dashboard_address") for each in (options, *nested))
+
+
+def _takes_credentials(kind: Any) -> bool:
+    """A class may hand its options on to its base. Dask's own config may already name some."""
+    if dask.config.get("distributed.comm.tls.scheduler.cert"):
+        return False
+    for base in getattr(kind, "__mro__", [kind]):
+        parameters = inspect.signature(base).parameters
+        if "security" in parameters:
+            return base is not distributed.SpecCluster  # which keeps them from its scheduler
+        if all(each.kind != each.VAR_KEYWORD for each in parameters.values()):
+            break
+    return False
 
 
 def _security(tls: Tls, folder: Path) -> Any:

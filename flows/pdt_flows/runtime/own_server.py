@@ -1,6 +1,8 @@
 """Start a Prefect server of our own on loopback. Nothing here imports Prefect."""
 
+import base64
 import os
+import secrets
 import shutil
 import socket
 import sqlite3
@@ -8,7 +10,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 
@@ -16,9 +18,12 @@ from pdt.errors import PdtError
 from pdt.models.cache import cache_folder
 from pdt.storage.location import Location
 from pdt.storage.publishing import exclusive
+from pdt_flows.runtime.gate import ORIGINS_SETTING, SIGN_IN_PATH
 from pdt_flows.runtime.janitor import cleaned_up
 
 USUAL_PORT = 4200
+LOGIN_SETTING = "PREFECT_SERVER_API_AUTH_STRING"
+LOGIN_FILE, SIGN_IN_FILE = "login", "open.html"
 # Nobody will look at a throwaway server's events or set automations on it.
 THROWAWAY = {
     "PREFECT_UI_ENABLED": "false",
@@ -31,6 +36,7 @@ THROWAWAY = {
 @dataclass(frozen=True)
 class OwnServer:
     url: str
+    login: str = field(repr=False)  # user:password
     log: Path
     database: Path
 
@@ -52,14 +58,37 @@ def own_server(home: Path | None) -> Iterator[OwnServer]:
         with _listen(throwaway=home is None) as listener:
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
-            log, database = scratch / "server.log", (home or scratch) / "prefect.db"
-            _launch(listener, url, database, log, throwaway=home is None)
-        yield OwnServer(url, log, database)
+            # A new login each time: a browser would hand an old one to whoever takes the port next.
+            login = os.environ.get(LOGIN_SETTING) or f"pdt:{secrets.token_urlsafe()}"
+            server = OwnServer(url, login, scratch / "server.log", (home or scratch) / "prefect.db")
+            _launch(listener, server, throwaway=home is None)
+        with _login_files(server, home) if home else nullcontext():
+            yield server
+
+
+@contextmanager
+def _login_files(server: OwnServer, home: Path) -> Iterator[None]:
+    """Give the owner the login as text, and as a page that signs a browser in."""
+    token = base64.b64encode(server.login.encode()).decode()
+    link = f"{server.url.removesuffix('/api')}{SIGN_IN_PATH}#{token}"
+    page = f'<!doctype html><meta http-equiv="refresh" content="0;url={link}">'
+    files = {home / LOGIN_FILE: server.login, home / SIGN_IN_FILE: page}
+    try:
+        for path, text in files.items():
+            with Location.of(path).writing() as partial:
+                partial.touch(0o600)
+                partial.write_text(text)
+        yield
+    finally:
+        for path in files:
+            path.unlink(missing_ok=True)
 
 
 def _sole_user(home: Path | None) -> AbstractContextManager[object]:
     if home is None:
         return nullcontext()
+    home.mkdir(parents=True, exist_ok=True)
+    home.chmod(0o700)  # whoever can write the history can choose the code that runs
     return exclusive(Location.of(home / "lock"), "this output is already being served")
 
 
@@ -75,13 +104,15 @@ def _listen(throwaway: bool) -> socket.socket:
         raise PdtError(f"PREFECT_SERVER_API_PORT={asked} cannot be used: {error}") from None
 
 
-def _launch(listener: socket.socket, url: str, database: Path, log: Path, throwaway: bool) -> None:
-    database.parent.mkdir(parents=True, exist_ok=True)
+def _launch(listener: socket.socket, server: OwnServer, throwaway: bool) -> None:
+    database, log, origin = server.database, server.log, server.url.removesuffix("/api")
     settings = {
+        LOGIN_SETTING: server.login,
+        ORIGINS_SETTING: f"{origin},{origin.replace('127.0.0.1', 'localhost')}",
         "PREFECT_HOME": str(database.parent),
         "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{database}",
         "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
-        "PREFECT_UI_API_URL": url,
+        "PREFECT_UI_API_URL": server.url,
         "PREFECT_UI_STATIC_DIRECTORY": str(log.parent / "ui"),
         "PREFECT__SERVER_FINAL": "1",
     }
@@ -90,6 +121,8 @@ def _launch(listener: socket.socket, url: str, database: Path, log: Path, throwa
     if _template().exists() and not database.exists():
         shutil.copy(_template(), database)
         settings["PREFECT_API_DATABASE_MIGRATE_ON_START"] = "false"
+    database.touch()
+    database.chmod(0o600)
     command = [
         sys.executable,
         "-P",
@@ -105,6 +138,7 @@ def _launch(listener: socket.socket, url: str, database: Path, log: Path, throwa
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
+            umask=0o077,
             start_new_session=True,  # Ctrl-C is for the flow, which still has to report
         )
 

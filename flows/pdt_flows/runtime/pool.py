@@ -20,9 +20,10 @@ from prefect_dask.task_runners import DaskTaskRunner
 
 from pdt.arrays import Device
 from pdt.errors import InputError, PdtError
+from pdt.storage.access_keys import keys_hidden
 from pdt.storage.location import Location
 from pdt_flows.config import JobConfig
-from pdt_flows.runtime import preflight
+from pdt_flows.runtime import preflight, security
 from pdt_flows.runtime.cluster import GPU, dask_cluster
 from pdt_flows.runtime.plugin import PrepareWorker
 from pdt_flows.runtime.progress import stage
@@ -47,7 +48,7 @@ class Pool:
 
     def submit(self, task: Task[P, R], *args: Any, **kwargs: Any) -> PrefectFuture[R]:
         """Start a task. Arguments may be futures, which makes them its edges in Prefect's graph."""
-        return self.runner.submit(task, get_call_parameters(task.fn, args, kwargs))
+        return self._submit(task, get_call_parameters(task.fn, args, kwargs))
 
     def submit_after(
         self, source: PrefectFuture[Any] | None, task: Task[P, R], *args: Any
@@ -58,7 +59,7 @@ class Pool:
         """
         parameters = get_call_parameters(task.fn, args, {})
         edges: set[Any] = {TaskRunResult(id=source.task_run_id)} if source else set()
-        return self.runner.submit(task, parameters, dependencies={next(iter(parameters)): edges})
+        return self._submit(task, parameters, {next(iter(parameters)): edges})
 
     def submit_training(self, task: Task[P, R], *args: Any) -> PrefectFuture[R]:
         """Start a task whose last argument is the device, on a GPU worker if one is to be used."""
@@ -115,10 +116,22 @@ class Pool:
             preflight.check_storage(self.client, places, writable)
         self.client.register_plugin(PrepareWorker())
 
+    def _submit(
+        self, task: Task[P, R], parameters: dict[str, Any], edges: dict[str, Any] | None = None
+    ) -> PrefectFuture[R]:
+        """Without TLS, a task with secrets goes to no other machine, even one that joins later."""
+        limits = {}
+        if security.would_expose_secrets(self.client.scheduler.address):
+            limits["workers"] = [*security.own_hosts(), *{x["host"] for x in self._workers()}]
+        with annotate(**limits):
+            return self.runner.submit(task, parameters, dependencies=edges)
+
     def _workers(self) -> list[dict[str, Any]]:
         if self.client.status != "running":
             raise PdtError("the connection to the Dask scheduler was lost")
-        return list(self.client.scheduler_info(n_workers=-1)["workers"].values())
+        workers = self.client.scheduler_info(n_workers=-1)["workers"]
+        security.check_secrets_stay_here([self.client.scheduler.address, *workers])
+        return list(workers.values())
 
     def _await_a_worker(self, futures: Sequence[Any] = ()) -> None:
         timeout = self.config.cluster.timeout
@@ -161,7 +174,7 @@ class Pool:
 
 @contextmanager
 def task_pool(config: JobConfig) -> Iterator[Pool]:
-    with ExitStack() as stack:
+    with keys_hidden(), ExitStack() as stack:
         target, options = stack.enter_context(dask_cluster(config))
         runner = stack.enter_context(DaskTaskRunner(client_kwargs=options))
         try:

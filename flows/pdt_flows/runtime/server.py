@@ -60,7 +60,7 @@ def prefect_server(home: Path | None = None) -> Iterator[Callable[[], str]]:
             yield lambda: url
             return
         server = server or stack.enter_context(own_server(home))
-        stack.enter_context(_pointed_at(server.url, keeps_logs=home is not None))
+        stack.enter_context(_pointed_at(server, keeps_logs=home is not None))
         stack.callback(flush_to_server)
         yield partial(_ready, server, throwaway=home is None)
 
@@ -76,11 +76,12 @@ def _ready(server: OwnServer, throwaway: bool) -> str:
 
 
 @contextmanager
-def _pointed_at(url: str, keeps_logs: bool) -> Iterator[None]:
+def _pointed_at(server: OwnServer, keeps_logs: bool) -> Iterator[None]:
     from prefect.settings import temporary_settings
 
     settings = {
-        "PREFECT_API_URL": url,
+        "PREFECT_API_URL": server.url,
+        "PREFECT_API_AUTH_STRING": server.login,
         "PREFECT_LOGGING_TO_API_ENABLED": str(keeps_logs),
         # This server never comes back, so each call need not wait the usual minute for it.
         "PREFECT_CLIENT_MAX_RETRIES": "2",

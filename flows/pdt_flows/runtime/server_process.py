@@ -3,6 +3,7 @@
 import socket
 import sys
 
+from pdt_flows.runtime.gate import gated
 from pdt_flows.runtime.tuning import uncollected
 
 if __name__ == "__main__":
@@ -10,5 +11,6 @@ if __name__ == "__main__":
         import uvicorn
         from prefect.server.api.server import create_app
 
-        server = uvicorn.Server(uvicorn.Config(create_app(), log_level="error", lifespan="on"))
+        app = gated(create_app())
+        server = uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="on"))
     server.run([socket.socket(fileno=int(sys.argv[1]))])
