@@ -1,6 +1,7 @@
 """Start, watch and end real processes, for the tests that act as an operator."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -10,6 +11,7 @@ import uuid
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import httpx
 import psutil
 
 MARK = "PDT_TEST_MARK"
@@ -23,11 +25,38 @@ def wait_for(condition, seconds=180):
     return found
 
 
+def signed_in(url, login):
+    """Return a function that posts to a Prefect server's API, and returns the answer."""
+
+    def api(path, **body):
+        def answer():
+            user = tuple(login.split(":"))
+            response = httpx.post(f"{url}/api/{path}", json=body, auth=user, timeout=60)
+            return response.status_code != 503 and response  # the database is busy: ask again
+
+        return wait_for(answer).raise_for_status().json()
+
+    api.url = url
+    return api
+
+
+def api_of(served):
+    """Wait for ``pdt serve``, and sign in to its server as the command says."""
+    served.until(lambda: "Waiting for scheduled runs" in served.output)
+    url, file = re.search(r"UI: (\S+)\n.*\n.*password in (.+)\n", served.output).groups()
+    return signed_in(url, Path(file).read_text())
+
+
 def is_alive(pid):
     try:
         return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def free_port():

@@ -2,12 +2,15 @@
 
 import asyncio
 import datetime
+from collections.abc import Iterable
 from zoneinfo import ZoneInfo
 
 from prefect.schedules import Cron, Schedule
 
 from pdt.errors import InputError
 from pdt_flows.config import JobConfig, Timetable
+
+ONE_DAY = datetime.timedelta(1)
 
 
 def schedules(config: JobConfig) -> dict[str, Schedule]:
@@ -30,9 +33,32 @@ def schedules(config: JobConfig) -> dict[str, Schedule]:
 
 
 def fires_on(schedule: Schedule, day: datetime.date) -> bool:
+    return _next_firing(schedule, _midnight(schedule, day)).date() == day
+
+
+def missed(
+    schedule: Schedule,
+    done: Iterable[datetime.date],
+    deployed: datetime.datetime | None,
+    now: datetime.datetime,
+) -> list[datetime.datetime]:
+    """Return each date's first firing since the last date that is ``done``, or else deploying."""
+    today = now.astimezone(ZoneInfo(schedule.timezone or "UTC")).date()
+    last = max((day for day in done if day <= today), default=None)
+    start, found = _midnight(schedule, last + ONE_DAY) if last else deployed or now, []
+    while (firing := _next_firing(schedule, start)) < now:
+        found.append(firing)
+        start = _midnight(schedule, firing.date() + ONE_DAY)
+    return found
+
+
+def _midnight(schedule: Schedule, day: datetime.date) -> datetime.datetime:
+    return datetime.datetime.combine(day, datetime.time(), ZoneInfo(schedule.timezone or "UTC"))
+
+
+def _next_firing(schedule: Schedule, start: datetime.datetime) -> datetime.datetime:
     """Ask the code that the server's scheduler runs, so that the two always agree."""
     from prefect.server.schemas.schedules import CronSchedule
 
-    midnight = datetime.datetime.combine(day, datetime.time(), ZoneInfo(schedule.timezone or "UTC"))
     cron = CronSchedule(cron=schedule.cron or "", timezone=schedule.timezone)
-    return [time.date() for time in asyncio.run(cron.get_dates(1, midnight))] == [day]
+    return asyncio.run(cron.get_dates(1, start))[0].astimezone(ZoneInfo(cron.timezone or "UTC"))

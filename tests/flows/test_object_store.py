@@ -2,13 +2,12 @@
 
 import json
 import os
-import socket
 from datetime import date
 from unittest import mock
 
 import pandas as pd
 import pytest
-from operating import Running, free_port
+from operating import Running, free_port, listens
 from pyarrow import fs
 
 import pdt
@@ -24,11 +23,6 @@ KEY, SECRET = "pdt-test-key", "pdt-test/secret"
 PORTS = [
     f"{part}.port{grpc}" for part in ("master", "volume", "filer", "s3") for grpc in ("", ".grpc")
 ]
-
-
-def listens(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,6 @@
 import datetime
 import json
 import os
-import re
 import shutil
 import signal
 from contextlib import contextmanager
@@ -12,14 +11,16 @@ from zoneinfo import ZoneInfo
 import httpx
 import pandas as pd
 import pytest
-from operating import Running, wait_for
+from operating import Running, api_of, free_port, listens, signed_in, wait_for
+from prefect.client.orchestration import get_client
 from prefect.schedules import Cron
 
 import pdt
 from pdt.storage.location import Location
-from pdt_flows.runtime.server import prefect_server
+from pdt_flows.deployments import check_is_ours, deployed, run_late
+from pdt_flows.scheduled import score_day
 from pdt_flows.serve import run_dates
-from pdt_flows.timetables import fires_on
+from pdt_flows.timetables import fires_on, missed
 
 # One of these two is always on another date than UTC.
 ZONE = "Pacific/Kiritimati" if datetime.datetime.now(datetime.UTC).hour >= 10 else "Pacific/Niue"
@@ -50,26 +51,34 @@ def shop(job, rows):
     return job
 
 
+def started(job, *overrides, env=OWN_SERVER):
+    arguments = ["serve", job.config, "--out", job.run, *(f"--set={each}" for each in overrides)]
+    return Running("pdt", *arguments, log=job.folder / "log", env=env)
+
+
 @contextmanager
 def serving(job, *overrides):
-    """Give the running command, and its server's address."""
-    arguments = ["serve", job.config, "--out", job.run, *(f"--set={each}" for each in overrides)]
-    with Running("pdt", *arguments, log=job.folder / "log", env=OWN_SERVER) as served:
-        url = served.until(lambda: re.search(r"UI: (\S+)\n", served.output))[1]
-        yield served, url
+    """Give the running command, and its server's API."""
+    with started(job, *overrides) as served:
+        yield served, api_of(served)
 
 
-def api(url, path, **body):
-    def answer():
-        response = httpx.post(f"{url}/api/{path}", json=body, timeout=60)
-        return response.status_code != 503 and response  # the database is busy: ask again
+@pytest.fixture(scope="module")
+def users_server(tmp_path_factory):
+    """Give the API of a server that the user started, and the settings that lead to it."""
+    home, port = tmp_path_factory.mktemp("prefect"), free_port()
+    url, login = f"http://127.0.0.1:{port}", "owner:hush-hush"
+    env = {"PREFECT_HOME": str(home), "PREFECT_SERVER_API_AUTH_STRING": login}
+    env |= {"PREFECT_API_URL": f"{url}/api", "PREFECT_API_AUTH_STRING": login}
+    arguments = ["server", "start", "--host", "127.0.0.1", "--port", port, "--no-ui"]
+    with Running("prefect", *arguments, log=home / "log", env=env) as server:
+        server.until(lambda: listens(port))
+        yield signed_in(url, login), OWN_SERVER | env
 
-    return wait_for(answer).raise_for_status().json()
 
-
-def ended_runs(url):
+def ended_runs(api, **filters):
     ended = {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED"]}}}
-    return api(url, "flow_runs/filter", flow_runs=ended, sort="START_TIME_ASC")
+    return api("flow_runs/filter", flow_runs=ended, sort="START_TIME_ASC", **filters)
 
 
 def run_used(job, day):
@@ -80,10 +89,10 @@ def run_used(job, day):
 def test_the_scheduler_fires_a_deployment_and_its_decisions_appear(shop):
     every_ten_seconds = "schedule.score.cron='* * * * * */10'"
     settings = ["schedule.train=null", "schedule.evaluate=null", f"schedule.timezone={ZONE}"]
-    with serving(shop, every_ten_seconds, *settings, "cluster.workers=1") as (served, url):
-        run = served.until(lambda: (shop.run / "manifests").exists() and ended_runs(url))[0]
-        [deployment] = api(url, "deployments/filter")
-        assert "<html" in httpx.get(url).text
+    with serving(shop, every_ten_seconds, *settings, "cluster.workers=1") as (served, api):
+        run = served.until(lambda: (shop.run / "manifests").exists() and ended_runs(api))[0]
+        [deployment] = api("deployments/filter")
+        assert "<html" in httpx.get(api.url).text
 
         served.process.send_signal(signal.SIGTERM)
         served.process.wait(60)
@@ -138,6 +147,59 @@ def test_a_job_is_due_on_the_local_date_of_its_cron(cron, zone):
 
 
 @pytest.mark.parametrize(
+    ("done", "deployed_on", "hour", "days"),
+    [
+        ([2, 3], 1, 9, [4, 5, 6]),
+        ([3], None, 3, [4, 5]),  # tonight's is still to come
+        ([3, 9], None, 9, [4, 5, 6]),  # a date that was run ahead of time hides none
+        ([6], 1, 9, []),
+        ([], 3, 9, [4, 5, 6]),
+        ([], None, 9, []),
+    ],
+)
+def test_the_nights_since_the_last_result_were_missed(done, deployed_on, hour, days):
+    def at(day, hour):
+        return datetime.datetime(2027, 1, day, hour, tzinfo=ZoneInfo("Pacific/Kiritimati"))
+
+    nightly = Cron("0 4,5 * * *", timezone="Pacific/Kiritimati")
+    dates, created = [at(day, 0).date() for day in done], deployed_on and at(deployed_on, 12)
+
+    found = missed(nightly, dates, created, at(6, hour).astimezone(datetime.UTC))
+
+    assert found == [at(day, 4) for day in days]
+
+
+def test_a_missed_date_is_queued_once(services):
+    deployment = score_day.to_deployment("late", parameters={"config": "/c", "out": "/o"}).apply()
+    due = datetime.datetime(2020, 1, 1, 4, tzinfo=ZoneInfo("Pacific/Kiritimati"))
+
+    for _ in range(2):
+        run_late(deployment, due)
+
+    with get_client(sync_client=True) as client:
+        runs = [run for run in client.read_flow_runs() if run.deployment_id == deployment]
+    assert [run.expected_start_time for run in runs] == [due]
+
+
+def test_a_name_belongs_to_the_job_that_was_deployed_under_it(services, tmp_path):
+    (tmp_path / "link").symlink_to(tmp_path / "north")
+    north, link, south = (
+        {"config": f"{tmp_path}/{name}/orders/config.yaml", "out": f"{tmp_path}/{name}/out"}
+        for name in ("north", "link", "south")
+    )
+    moved = north | {"out": south["out"]}
+    score_day.to_deployment("orders", parameters=north).apply()
+    [running] = deployed("orders").values()
+    stopped = running.model_copy(update={"paused": True})
+
+    for deployment, job in ((running, north), (running, link), (stopped, moved)):
+        check_is_ours(deployment, job)
+    for deployment, job in ((running, south), (stopped, south), (running, moved)):
+        with pytest.raises(pdt.InputError, match=r"taken .*north/orders.*schedule\.name"):
+            check_is_ours(deployment, job)
+
+
+@pytest.mark.parametrize(
     ("override", "message"),
     [
         ("schedule={}", "has no schedule"),
@@ -159,14 +221,16 @@ def test_runs_wait_their_turn_and_a_restart_keeps_the_history(shop, pdt_command)
         "schedule.evaluate=null",
         *(f"schedule.{job}.cron=0 0 29 2 *" for job in ("train", "score")),
     ]
-    with serving(shop, *settings) as (served, url):
-        served.until(lambda: len(api(url, "deployments/filter")) == 2)
-        ids = {each["entrypoint"][20:25]: each["id"] for each in api(url, "deployments/filter")}
+    with serving(shop, *settings) as (served, api):
+        served.until(lambda: len(api("deployments/filter")) == 2)
+        ids = {each["entrypoint"][20:25]: each["id"] for each in api("deployments/filter")}
         for job, day in (("train", SUNDAY), ("score", MONDAY), ("train", TUESDAY)):
-            api(url, f"deployments/{ids[job]}/create_flow_run", parameters={"date": str(day)})
+            api(f"deployments/{ids[job]}/create_flow_run", parameters={"date": str(day)})
         second = pdt_command("serve", shop.config, "--out", shop.run, ok=False, env=OWN_SERVER)
-        served.until(lambda: len(ended_runs(url)) == 3)
-        runs = ended_runs(url)
+        served.until(lambda: len(ended_runs(api)) == 3)
+        beside = ["--date", SUNDAY, "--job", "score"]
+        pdt_command("serve", shop.config, "--out", shop.run, *beside, env=OWN_SERVER)
+        runs = ended_runs(api)
 
         os.killpg(served.process.pid, signal.SIGINT)
         served.process.wait(60)
@@ -176,50 +240,85 @@ def test_runs_wait_their_turn_and_a_restart_keeps_the_history(shop, pdt_command)
     assert all(one["end_time"] < other["start_time"] for one, other in pairwise(runs))
     assert f"Train shop {TUESDAY} failed. Error:" in served.output
     assert "Traceback" not in served.output
+    assert run_used(shop, SUNDAY) == SUNDAY
     assert "already being served" in second.stderr
-    with serving(shop, *settings) as (served, url):
-        assert len(ended_runs(url)) == 3
-        served.until(lambda: not any(each["paused"] for each in api(url, "deployments/filter")))
+    with serving(shop, *settings) as (served, api):
+        assert len(ended_runs(api)) == 3
+        served.until(lambda: not any(each["paused"] for each in api("deployments/filter")))
         served.process.kill()
         wait_for(lambda: not served.family(), seconds=20)
 
 
 @pytest.mark.slow
-def test_a_work_pool_runs_the_deployments_of_prefect_yaml(shop, tmp_path):
+def test_a_work_pool_runs_the_deployments_of_prefect_yaml(shop, tmp_path, users_server):
     def prefect(*arguments):
         with Running("prefect", *arguments, log=tmp_path / "log", env=env, cwd=tmp_path) as command:
             assert command.process.wait(300) == 0, command.output
 
     shutil.copy(Path(__file__).parents[2] / "prefect.yaml", tmp_path)
-    env = {"PDT_NAME": "shop", "PDT_WORK_POOL": "pool"}
+    api, env = users_server
+    env = env | {"PDT_NAME": "pooled", "PDT_WORK_POOL": "pool"}
     env |= {"PDT_CONFIG": str(shop.config), "PDT_OUT": str(shop.run)}
-    with prefect_server() as ready:
-        url = ready().removesuffix("/api")
-        prefect("work-pool", "create", "pool", "--type", "process")
-        prefect("--no-prompt", "deploy", "--all")
-        prefect("deployment", "run", "pdt-scheduled-score/shop", "--param", f"date={SUNDAY}")
-        prefect("worker", "start", "--pool", "pool", "--run-once")
+    prefect("work-pool", "create", "pool", "--type", "process")
+    prefect("--no-prompt", "deploy", "--all")
+    prefect("deployment", "run", "pdt-scheduled-score/pooled", "--param", f"date={SUNDAY}")
+    prefect("worker", "start", "--pool", "pool", "--run-once")
 
-        assert len(api(url, "deployments/filter")) == 3
-        assert [run["state_type"] for run in ended_runs(url)] == ["COMPLETED"]
+    pooled = {"name": {"any_": ["pooled"]}}
+    assert len(api("deployments/filter", deployments=pooled)) == 3
+    assert [run["state_type"] for run in ended_runs(api, deployments=pooled)] == ["COMPLETED"]
     assert run_used(shop, SUNDAY) == SUNDAY
 
 
 @pytest.mark.slow
+def test_a_users_server_serves_one_job_of_a_name_which_makes_up_for_missed_nights(
+    shop, tmp_path, users_server, pdt_command
+):
+    api, env = users_server
+    # It is just past midday in this zone, so the date does not change during the test.
+    zone = f"Etc/GMT{datetime.datetime.now(datetime.UTC).hour - 13:+}"
+    days = [datetime.datetime.now(ZoneInfo(zone)).date() - datetime.timedelta(n) for n in range(4)]
+    settings = ["schedule.train=null", "schedule.evaluate=null", f"schedule.timezone={zone}"]
+    south = shutil.copytree(shop.folder, tmp_path / "south")
+    north = ["serve", shop.config, "--out", shop.run, *(f"--set={each}" for each in settings)]
+    wrong = env | {"PREFECT_API_AUTH_STRING": "owner:guess"}
+    assert "check PREFECT_API_AUTH_STRING" in pdt_command(*north, ok=False, env=wrong).stderr
+    pdt_command(*north, "--date", days[3], env=env)
+
+    with started(shop, *settings, env=env) as served:
+        served.until((shop.run / f"manifests/run_date={days[0]}.json").exists)
+        second = pdt_command("serve", south / "config.yaml", "--out", south, ok=False, env=env)
+    assert f"Missed {days[2]}, {days[1]}, {days[0]}." in served.output
+    assert f"by the job of {shop.config}" in second.stderr
+    with started(shop, *settings, env=env) as served:  # the first was killed, so it never paused
+        served.until(lambda: "Waiting for scheduled runs" in served.output)
+
+    assert "Missed" not in served.output
+    scored = set(pdt.read_decisions(shop.run)["run_date"].astype(str))
+    assert scored == {str(days[3]), str(days[0])}
+    [deployment] = api("deployments/filter", deployments={"name": {"any_": ["shop"]}})
+    assert deployment["parameters"]["config"] == str(shop.config)
+    reported = {"name": {"like_": "Decide"}}  # by Dask's workers, which had the login too
+    assert api(
+        "task_runs/filter", task_runs=reported, deployments={"id": {"any_": [deployment["id"]]}}
+    )
+
+
+@pytest.mark.slow
 def test_a_run_that_is_cut_off_does_not_hold_up_the_next(shop):
-    def train_on(url, day):
-        [deployment] = wait_for(lambda: api(url, "deployments/filter"))
-        api(url, f"deployments/{deployment['id']}/create_flow_run", parameters={"date": str(day)})
+    def train_on(api, day):
+        [deployment] = wait_for(lambda: api("deployments/filter"))
+        api(f"deployments/{deployment['id']}/create_flow_run", parameters={"date": str(day)})
 
     settings = ["schedule.evaluate=null", "schedule.score=null", "schedule.train.cron=0 0 29 2 *"]
-    with serving(shop, *settings) as (served, url):
-        train_on(url, SUNDAY)
+    with serving(shop, *settings) as (served, api):
+        train_on(api, SUNDAY)
         served.until((shop.folder / "fits.log").exists)
         os.killpg(served.process.pid, signal.SIGINT)
         served.process.wait(90)
         wait_for(lambda: not served.family(), seconds=20)
 
-    with serving(shop, *settings) as (served, url):
-        assert "RUNNING" not in [run["state_type"] for run in api(url, "flow_runs/filter")]
-        train_on(url, MONDAY)
+    with serving(shop, *settings) as (served, api):
+        assert "RUNNING" not in [run["state_type"] for run in api("flow_runs/filter")]
+        train_on(api, MONDAY)
         served.until((shop.run / f"runs/run_date={MONDAY}/report.html").exists)

@@ -3,9 +3,8 @@
 import re
 import shutil
 
-import httpx
 import pytest
-from operating import Running
+from operating import Running, api_of
 from playwright.sync_api import sync_playwright
 
 from pdt_flows.examples import write_example
@@ -34,8 +33,11 @@ def test_a_past_date_is_run_from_the_ui_which_then_shows_its_report(page, tmp_pa
     arguments = ["serve", config, "--out", tmp_path / "out", "--set=schedule.train.cron=0 0 29 2 *"]
     env = {"PREFECT_API_URL": "", "PREFECT_SERVER_API_PORT": "0"}
     with Running("pdt", *arguments, log=tmp_path / "log", env=env) as served:
-        url = served.until(lambda: re.search(r"UI: (\S+)\n", served.output))[1]
-        served.until(lambda: httpx.post(f"{url}/api/deployments/count", timeout=60).json())
+        url = api_of(served).url
+        page.goto(url)
+        page.locator("input[type=password]").wait_for()
+        page.goto(re.search(r"open (file:\S+)", served.output)[1])
+        page.wait_for_url("**/dashboard*")
         page.goto(f"{url}/deployments")
         page.get_by_role("link", name="radon", exact=True).click()
         page.get_by_role("button", name="Run", exact=True).click()
