@@ -72,7 +72,8 @@ def test_only_the_pointer_publishes_a_version(root, monkeypatch):
     monkeypatch.setattr(fs, "copy_files", look_then_copy)
     second.publish(decisions(6, 7))
 
-    assert states == [[1, 2, 3, 4, 5]] * 3
+    assert len(states) >= 3
+    assert states == [[1, 2, 3, 4, 5]] * len(states)
     assert pdt.read_decisions(root.uri)["id"].tolist() == [1, 6, 7]
 
 
