@@ -1,12 +1,14 @@
 """What all our tasks share."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
 
 from pdt.errors import FitError
+from pdt.storage.access_keys import keys_hidden
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -20,7 +22,7 @@ def step(
     Prefect's own cache is off: it cannot see a file's content. Tasks reuse work through
     ``pdt.storage.work`` instead.
     """
-    return task(
+    make = task(
         name=name,
         task_run_name=run_name or name,
         cache_policy=NO_CACHE,
@@ -29,6 +31,16 @@ def step(
         retry_delay_seconds=[0, 2],  # the last try outlasts a short fault of the storage
         retry_condition_fn=_may_pass_next_time,
     )
+
+    def decorate(function: Callable[P, R]) -> Task[P, R]:
+        @wraps(function)
+        def run(*args: P.args, **kwargs: P.kwargs) -> R:
+            with keys_hidden():  # Prefect stores and logs a failure's text
+                return function(*args, **kwargs)
+
+        return make(run)
+
+    return decorate
 
 
 def _may_pass_next_time(_task: Any, _run: Any, state: Any) -> bool:

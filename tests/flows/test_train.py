@@ -1,15 +1,15 @@
 """The training flow's other paths, called in process on one server and cluster."""
 
 import datetime
+import os
 
-import httpx
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 import xarray as xr
 from gaussian import excess_risk, gaussian_rows
-from operating import wait_for
+from operating import signed_in, wait_for
 
 import pdt
 from pdt_flows.examples import write_example
@@ -171,9 +171,12 @@ def test_a_timeout_that_could_not_be_kept_is_refused(job):
 
 
 def test_the_graph_leads_from_training_to_deciding(job):
+    url, login = configured_server().removesuffix("/api"), os.environ["PREFECT_API_AUTH_STRING"]
+    api = signed_in(url, login)
+
     def task_runs():
         latest = {"sort": "EXPECTED_START_TIME_DESC", "limit": 8}
-        found = httpx.post(f"{configured_server()}/task_runs/filter", json=latest).json()
+        found = api("task_runs/filter", **latest)
         return {each["name"].split()[0]: each for each in reversed(found)}
 
     started = datetime.datetime.now(datetime.UTC).isoformat()
