@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+LOWEST := .venv/lowest
 
-.PHONY: install demo docs lint test test-slow
+.PHONY: install demo docs lint test test-slow test-lowest
 
 install: $(INSTALLED)
 
@@ -30,3 +31,10 @@ test: lint
 test-slow: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[how-tos]"
 	$(BIN)/pytest -m slow
+
+# Each dependency is held at its lower bound, except torch, which constraints.txt pins.
+test-lowest:
+	$(PYTHON) -m venv $(LOWEST)
+	sed -nE '/"torch/d; s/^ +"([a-z0-9-]+)[^>]*>=([0-9.]+).*/\1==\2/p' pyproject.toml > $(LOWEST)/pins.txt
+	$(LOWEST)/bin/pip install --quiet -c constraints.txt -c $(LOWEST)/pins.txt --editable ".[dev]"
+	$(LOWEST)/bin/pytest

@@ -10,6 +10,7 @@ import httpx
 import psutil
 import pytest
 from prefect import task
+from prefect.client.orchestration import get_client
 from prefect.settings import temporary_settings
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
@@ -17,6 +18,7 @@ from websockets.sync.client import connect
 import pdt
 from pdt.storage.location import Location
 from pdt_flows.config_file import read_job_settings
+from pdt_flows.policy import job_flow
 from pdt_flows.runtime import security
 from pdt_flows.runtime.cluster import dask_cluster
 from pdt_flows.runtime.own_server import own_server
@@ -84,6 +86,22 @@ def test_a_lasting_servers_files_are_its_owners_even_if_they_were_not(tmp_path):
         assert (tmp_path / "login").read_text() == server.login
 
     assert not (tmp_path / "login").exists()
+
+
+def test_prefect_stores_a_flows_arguments_without_their_secrets(url):
+    uri = "abfss://box@account.dfs.core.windows.net/rows"
+    given = {"out": f"{uri}?sv=1&sig=hush", "overrides": [f"data.path={uri}?sig=hush"]}
+
+    @job_flow("echo", "Echo")
+    def echo(out, overrides):
+        return {"out": out, "overrides": overrides}
+
+    state = echo(**given, return_state=True)
+
+    assert state.result() == given
+    with get_client(sync_client=True) as client:
+        stored = client.read_flow_run(state.state_details.flow_run_id).parameters
+    assert stored == {"out": uri, "overrides": [f"data.path={uri}"]}
 
 
 def listening_ports():

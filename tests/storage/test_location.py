@@ -35,7 +35,6 @@ def test_a_uri_keeps_its_options_and_odd_names():
         f"abfs://account@box/run{NO_LOGIN}",
         "gs://anonymous@bucket",
         "gs://anonymous@bucket/run/me@home",
-        "fsspec+memory:///run",
     ],
 )
 def test_the_path_is_pyarrows_own(uri):

@@ -8,6 +8,7 @@ with uncollected():
     import distributed.nanny  # noqa: F401
     import prefect_dask.task_runners  # noqa: F401
 
+    import pdt_flows.runtime.security  # noqa: F401
     import pdt_tasks.publishing
     import pdt_tasks.scoring  # noqa: F401
 
