@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 from zoneinfo import ZoneInfo
 
-from prefect import Flow, flow, get_run_logger
+from prefect import Flow, get_run_logger
 from prefect.runtime import deployment, flow_run
 
 from pdt.errors import InputError
@@ -24,6 +24,7 @@ from pdt_flows.amortize.flow import run_amortizing
 from pdt_flows.artifacts import show_follow_up
 from pdt_flows.config import Config, JobConfig
 from pdt_flows.config_file import read_config, read_job_settings
+from pdt_flows.policy import job_flow
 from pdt_flows.runtime.progress import console
 from pdt_flows.score import run_scoring
 from pdt_flows.train import run_training
@@ -150,7 +151,7 @@ def _named(verb: str) -> Callable[[], str]:
     return name
 
 
-@flow(name="pdt-scheduled-train", flow_run_name=_named("Train"), persist_result=False)
+@job_flow("pdt-scheduled-train", _named("Train"))
 def train_day(
     config: str, out: str, date: datetime.date | None = None, overrides: list[str] | None = None
 ) -> None:
@@ -158,7 +159,7 @@ def train_day(
     _run(_train, config, out, date, overrides)
 
 
-@flow(name="pdt-scheduled-score", flow_run_name=_named("Score"), persist_result=False)
+@job_flow("pdt-scheduled-score", _named("Score"))
 def score_day(
     config: str, out: str, date: datetime.date | None = None, overrides: list[str] | None = None
 ) -> None:
@@ -166,7 +167,7 @@ def score_day(
     _run(_score, config, out, date, overrides)
 
 
-@flow(name="pdt-scheduled-evaluate", flow_run_name=_named("Evaluate"), persist_result=False)
+@job_flow("pdt-scheduled-evaluate", _named("Evaluate"))
 def evaluate_day(
     config: str, out: str, date: datetime.date | None = None, overrides: list[str] | None = None
 ) -> None:

@@ -5,7 +5,6 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from prefect import flow
 from prefect.futures import PrefectFuture
 
 from pdt.pipeline.publish import Manifest
@@ -20,6 +19,7 @@ from pdt_flows.artifacts import show_manifest
 from pdt_flows.config import JobConfig
 from pdt_flows.config_file import read_job_settings
 from pdt_flows.names import after_file
+from pdt_flows.policy import job_flow
 from pdt_flows.runtime.pool import Pool, task_pool
 from pdt_flows.runtime.progress import stage
 from pdt_flows.scorers import find_scorer
@@ -27,7 +27,7 @@ from pdt_tasks.publishing import publish_decisions
 from pdt_tasks.scoring import decide_shard, split_csv
 
 
-@flow(name="pdt-score", flow_run_name=after_file("Score", "rows"), persist_result=False)
+@job_flow("pdt-score", after_file("Score", "rows"))
 def score(
     run: str,
     rows: str,

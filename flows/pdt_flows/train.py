@@ -6,7 +6,7 @@ table -> resample × L -> fit × (1 + L) -> predict and reduce -> train -> decid
 from functools import partial
 from pathlib import Path
 
-from prefect import flow, get_run_logger
+from prefect import get_run_logger
 from prefect.futures import PrefectFuture
 
 from pdt.decisions.rule import MAIN
@@ -21,6 +21,7 @@ from pdt_flows.binding import bind
 from pdt_flows.config import Config
 from pdt_flows.config_file import read_config
 from pdt_flows.names import after_folder_of
+from pdt_flows.policy import job_flow
 from pdt_flows.runtime.pool import Pool, task_pool
 from pdt_flows.runtime.progress import stage
 from pdt_flows.score import decide_rows
@@ -31,7 +32,7 @@ from pdt_tasks.training import Predicted, Staged, fit_name
 LATEST_FIT_ATTEMPTS = 3
 
 
-@flow(name="pdt-train", flow_run_name=after_folder_of("Train", "config"), persist_result=False)
+@job_flow("pdt-train", after_folder_of("Train", "config"))
 def train(config: str, out: str, overrides: list[str] | None = None) -> Report:
     """Fit the model, learn its correctors, decide the other rows, and publish the run to `out`."""
     output = Output(Location.of(out))

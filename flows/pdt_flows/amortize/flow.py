@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from prefect import flow
-
 from pdt.amortized.campaign import Campaign
 from pdt.amortized.report import PolicyReport
 from pdt.amortized.simulating import Experiment
@@ -17,6 +15,7 @@ from pdt_flows.amortize.config import DEFAULT_BUDGET, SimulatorConfig
 from pdt_flows.artifacts import show_sentences, show_table
 from pdt_flows.config_file import read_config
 from pdt_flows.names import after_folder_of
+from pdt_flows.policy import job_flow
 from pdt_flows.runtime.pool import Pool, task_pool
 from pdt_flows.runtime.progress import stage
 from pdt_flows.score import decide_rows
@@ -24,9 +23,7 @@ from pdt_tasks.amortizing import Dataset, judge_policy, simulate_chunk, train_po
 from pdt_tasks.publishing import publish_run
 
 
-@flow(
-    name="pdt-amortize", flow_run_name=after_folder_of("Amortize", "config"), persist_result=False
-)
+@job_flow("pdt-amortize", after_folder_of("Amortize", "config"))
 def amortize(config: str, out: str, overrides: list[str] | None = None) -> PolicyReport:
     """Simulate, train and test a policy, decide the observations, and publish the run to `out`."""
     output = Output(Location.of(out))

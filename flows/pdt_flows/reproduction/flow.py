@@ -3,16 +3,15 @@
 from importlib import import_module
 from pathlib import Path
 
-from prefect import flow
-
 from pdt.storage.location import Location
 from pdt_flows.config_file import read_job_settings
+from pdt_flows.policy import job_flow
 from pdt_flows.reproduction.bench import Bench
 from pdt_flows.reproduction.registry import find_experiment
 from pdt_flows.runtime.pool import task_pool
 
 
-@flow(name="pdt-reproduce", flow_run_name="Reproduce {name}", persist_result=False)
+@job_flow("pdt-reproduce", "Reproduce {name}")
 def reproduce(
     name: str,
     out: Path,
