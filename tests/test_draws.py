@@ -3,6 +3,8 @@ import sys
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import torch
 import xarray as xr
@@ -10,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pdt.errors import InputError
+from pdt.forecasts.columns import aligned_costs, aligned_flags, aligned_groups, with_outcomes
 from pdt.forecasts.draws import Draws, as_draws
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -203,17 +206,70 @@ def test_dates_match_however_they_are_stored(index):
     assert labelled(index).align(pd.Series([1, 2, 3], DAYS)[::-1], "y").tolist() == [1, 2, 3]
 
 
-def test_two_numberings_in_different_orders_never_pass_in_silence():
+def test_two_numberings_in_different_orders_are_refused():
     shuffled = pd.Series([7, 5, 6], index=[2, 0, 1])
+    ambiguous = [
+        (as_draws(arviz(3)), shuffled),
+        (as_draws(arviz(3)), shuffled.rename_axis("y_dim_0")),
+        (labelled(shuffled.index), pd.Series([5, 6, 7])),
+        (as_draws(arviz(3, "house")), shuffled),
+    ]
 
+    for draws, outcomes in ambiguous:
+        with pytest.raises(InputError, match=r"ambiguous.*one name"):
+            draws.align(outcomes, "y")
     assert as_draws(MATRIX, 1).align(shuffled, "y").tolist() == [7, 5, 6]
-    with pytest.warns(UserWarning, match="matched by position"):
-        assert as_draws(arviz(3)).align(shuffled, "y").tolist() == [7, 5, 6]
-    with pytest.warns(UserWarning, match="matched by label"):
-        assert labelled(shuffled.index).align(pd.Series([5, 6, 7]), "y").tolist() == [7, 5, 6]
-    with pytest.warns(UserWarning, match="matched by label"):
-        assert as_draws(arviz(3, "house")).align(shuffled, "y").tolist() == [5, 6, 7]
     assert as_draws(arviz(3, "house")).align(shuffled.rename_axis("house"), "y")[0] == 5
+
+
+def test_unnamed_levels_that_fit_either_way_round_are_refused():
+    grid = pd.MultiIndex.from_product([[1, 2], [1, 2]], names=["store", "week"])
+    outcomes = pd.Series([11, 12, 21, 22], grid).swaplevel()
+
+    assert labelled(grid).align(outcomes.rename_axis(["Week", "STORE"]), "y")[1] == 12
+    with pytest.raises(InputError, match="either way round"):
+        labelled(grid).align(outcomes.rename_axis([None, None]), "y")
+
+
+def test_labels_under_other_names_are_matched_with_the_ids_or_refused(sales_draws):
+    table = sales_draws.labels.to_frame(index=False, name=["shop", "date"])[::-1]
+
+    assert sales_draws.positions(table, ["shop", "date"]).tolist() == [5, 4, 3, 2, 1, 0]
+    with pytest.raises(InputError, match="labelled by"):
+        sales_draws.positions(table, ["shop"])
+
+
+@pytest.mark.parametrize("shown", ["Europe/Berlin", "UTC"])
+def test_a_zone_on_one_side_is_settled_by_the_labels_or_refused(shown):
+    hours = pd.date_range("2024-07-01", periods=9, freq="h", tz="Europe/Berlin", name="at")
+    naive = hours.tz_convert(shown).tz_localize(None)
+
+    assert labelled(hours).align(pd.Series(range(9), naive)[::-1], "y").tolist() == [*range(9)]
+    with pytest.raises(InputError, match="time zone on one side"):
+        labelled(hours).positions(pd.DataFrame({"at": naive[3:6]}))
+
+
+@pytest.mark.parametrize(
+    "convert", [pl.DataFrame, pl.LazyFrame, pa.table, pd.DataFrame], ids=lambda f: f.__name__
+)
+def test_frames_of_any_library_align_by_their_label_columns(convert):
+    draws = labelled(pd.Index(["a", "b", "c"], name="id"))
+    frame = convert({"id": ["c", "a", "b"], "y": [None, 5, 6]})
+
+    np.testing.assert_array_equal(draws.align(frame, "outcomes"), [5, 6, np.nan])
+    assert draws.align(convert({"y": [5, 6, 7]}), "outcomes").tolist() == [5, 6, 7]
+    assert draws.align_table(frame, "columns")["id"].tolist() == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("convert", [pl.Series, pa.array, lambda cells: pa.chunked_array([cells])])
+def test_columns_of_any_library_are_outcomes_groups_flags_and_draws(convert):
+    draws = as_draws(convert(MATRIX.tolist()))
+
+    np.testing.assert_array_equal(draws.values, MATRIX)
+    np.testing.assert_array_equal(with_outcomes(draws, convert([5, None, 7]), 0)[1], [5, np.nan, 7])
+    assert aligned_groups(draws, convert(["x", "y", "x"])).tolist() == [0, 1, 0]
+    assert aligned_flags(draws, convert([True, False, True])).tolist() == [True, False, True]
+    assert aligned_costs(draws, {"c": convert([1, 2, 3])}, ["c"]).tolist() == [[1], [2], [3]]
 
 
 @pytest.mark.parametrize(
@@ -282,7 +338,7 @@ def test_a_table_aligns_by_its_index_or_by_its_columns(sales, sales_draws):
 
 
 def test_what_is_not_a_table_is_refused(sales_draws):
-    with pytest.raises(InputError, match="DataFrame or a dict"):
+    with pytest.raises(InputError, match="data frame or a dict"):
         sales_draws.align_table([1, 2], "columns")
     with pytest.raises(InputError, match=r"6 rows but columns\['under'\] has 2"):
         sales_draws.align_table({"under": [1, 2]}, "columns")

@@ -4,9 +4,16 @@ import pytest
 import xarray as xr
 from scipy import stats
 
+import pdt
+from pdt import read_draws
 from pdt.errors import InputError
+from pdt.forecasts.columns import with_outcomes
 from pdt.forecasts.draws import Draws
 from pdt.leave_one_out import leave_one_out
+from pdt_flows.binding import bind
+from pdt_flows.config import Config
+from pdt_flows.config_file import read_config
+from pdt_flows.stored_draws import DRAWS
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -111,3 +118,57 @@ def test_labels_are_kept_and_the_log_likelihood_is_aligned_by_them():
 def test_unusable_shapes_are_named(shape, other_shape, message):
     with pytest.raises(InputError, match=message):
         leave_one_out(np.zeros(shape), np.zeros(other_shape), draw_axis=1)
+
+
+@pytest.fixture
+def fitted(tmp_path):
+    """Write what PyMC does of a regression, and return its outcomes and a reader of its groups."""
+    _, y, draws, log_likelihood = regression(40, 2, 400)
+    houses = {"house": [f"h{row}" for row in range(40)]}
+    arrays = {
+        "posterior_predictive": xr.DataArray(draws, {**houses, "draw": range(400)}),
+        "log_likelihood": xr.DataArray(log_likelihood, {**houses, "draw": range(400)}),
+        "observed_data": xr.DataArray(y, houses),
+    }
+
+    def write(*groups):
+        tree = {name: arrays[name].to_dataset(name="y") for name in groups or arrays}
+        xr.DataTree.from_dict(tree).to_netcdf(tmp_path / "fit.nc", engine="h5netcdf")
+        return tmp_path / "fit.nc"
+
+    exact = leave_one_out(draws, log_likelihood, draw_axis=1).values
+    return arrays["observed_data"].to_series()[::-1], write, exact
+
+
+def test_outcomes_that_the_model_saw_are_learned_from_leave_one_out_draws(fitted):
+    outcomes, write, expected = fitted
+    draws = read_draws(path := write())
+    explicit = leave_one_out(draws, read_draws(path, group="log_likelihood"))
+    edited = outcomes.round(4).mask(outcomes.index == "h3").mask(outcomes.index == "h4", 99)
+
+    for given in [draws, explicit]:
+        for seen in [outcomes, edited]:
+            np.testing.assert_array_equal(with_outcomes(given, seen, 0)[0].values, expected)
+    assert with_outcomes(draws, outcomes + np.linspace(-1, 1, 40), 0)[0] is draws
+
+
+def test_outcomes_that_the_model_saw_are_refused_with_no_log_likelihood(fitted):
+    outcomes, write, _ = fitted
+    draws = read_draws(write("posterior_predictive", "observed_data"))
+
+    with pytest.raises(InputError, match=r"fitted to these outcomes.*log_likelihood"):
+        pdt.fit(draws, outcomes, pdt.SquaredLoss())
+
+
+def test_a_job_s_stored_draws_leave_out_their_own_outcomes(fitted, tmp_path):
+    outcomes, write, expected = fitted
+    write()
+    outcomes.rename("y").to_csv(tmp_path / "table.csv")
+    (tmp_path / "config.yaml").write_text(
+        "data: {path: table.csv, id: house, outcome: y}\n"
+        "model: {draws: fit.nc}\nloss: {name: squared}\nseed: 0\n"
+    )
+
+    _, table = bind(read_config(Config, tmp_path / "config.yaml"))
+
+    np.testing.assert_array_equal(np.stack(table[DRAWS]), expected[::-1])

@@ -9,6 +9,7 @@ import pandas as pd
 from pdt.arrays import Array, Indices, Mask
 from pdt.errors import InputError
 from pdt.forecasts.draws import Draws
+from pdt.forecasts.leave_one_out import out_of_sample
 
 
 def as_numbers(values: Array, name: str) -> Array:
@@ -25,7 +26,7 @@ def with_outcomes(draws: Draws, outcomes: Any, seed: int) -> tuple[Draws, Array]
     known = as_numbers(draws.align(outcomes, "outcomes"), "outcomes")
     if np.isinf(known).any():
         raise InputError(f"the outcome of row {np.isinf(known).argmax()} is infinite")
-    return draws, known
+    return out_of_sample(draws, known, seed), known
 
 
 def aligned_costs(draws: Draws, columns: Any, names: Sequence[str]) -> Array:

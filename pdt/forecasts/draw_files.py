@@ -2,103 +2,146 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.compute as pc
 
 from pdt.arrays import Array
 from pdt.errors import InputError
-from pdt.forecasts.draw_tables import choose_variable, draws_from_tables
+from pdt.forecasts.draw_tables import from_table
+from pdt.forecasts.draw_trees import read_tree
 from pdt.forecasts.draws import Draws, as_draws
-from pdt.forecasts.stan_csv import read_stan_csv, stan_csv_variables
-
-Location: TypeAlias = str | os.PathLike[str]
+from pdt.forecasts.stan_runs import is_by_product, is_stan_csv, read_chains
+from pdt.tables.cells import with_decimal_points, with_numbers
+from pdt.tables.csv_files import read_csv
+from pdt.tables.files import (
+    CSV_SUFFIXES,
+    IPC_SUFFIXES,
+    PARQUET_SUFFIXES,
+    read_typed,
+    with_plain_types,
+)
+from pdt.tables.frames import UNNAMED_INDEX, indexed_frame, is_frame
+from pdt.tables.headers import match_headers
+from pdt.tables.pieces import partition_values
 
 _FORMATS = {
-    ".nc": "netCDF",
-    ".nc4": "netCDF",
-    ".netcdf": "netCDF",
-    ".csv": "CmdStan CSV",
-    ".parquet": "Parquet",
-    ".pq": "Parquet",
-    ".arrow": "Arrow IPC",
-    ".feather": "Arrow IPC",
-    ".ipc": "Arrow IPC",
-    ".npy": "NumPy",
+    "netCDF": (".nc", ".nc4", ".netcdf"),
+    "zarr": (".zarr",),
+    "CSV": CSV_SUFFIXES,
+    "Parquet": PARQUET_SUFFIXES,
+    "Arrow IPC": IPC_SUFFIXES,
+    "NumPy": (".npy",),
 }
-# In order of preference. The root is where xarray saves a plain Dataset or DataArray.
-_PREDICTIVE_GROUPS = ("/predictions", "/posterior_predictive", "/posterior", "/")
+_TABLE_LOGS = ("_delta_log", ".hoodie")
+_ONLY_AN_ID = r"^(0\d+|\d{19,})$"  # digits that a number would lose
 
 
 def read_draws(
-    path: Location | Sequence[Location],
+    path: Any,
     variable: str | None = None,
     *,
     draw_axis: int | None = None,
     group: str | None = None,
 ) -> Draws | Array:
-    """Read ArviZ netCDF, CmdStan CSV, Parquet, Arrow IPC or .npy, chosen by the suffix.
+    """Read ArviZ netCDF or zarr, CmdStan CSV, .npy, or a table in CSV, Parquet or Arrow IPC.
 
-    ``path`` is a file, a folder, a glob pattern or a list of them. ``variable`` may be left out if
-    there is only one candidate. ``group`` names a netCDF group, such as ``"log_likelihood"``.
+    ``path`` is a file, a folder, a glob pattern, a list of them, or a data frame. ``variable`` may
+    be left out if there is only one candidate. ``group`` names an ArviZ group, such as
+    ``"log_likelihood"``.
 
     ``draw_axis`` is for files that do not say where their draws lie. Without it a .npy file comes
     back as a bare memory map, to which the ``draw_axis`` of ``pdt.fit`` applies. Every other
     result is a ``Draws``.
     """
-    files = draw_files(path)
+    if is_frame(path):
+        _refuse_group(group, "the frame")
+        return Draws(*from_table(indexed_frame(path), variable, draw_axis))
+    given = [path] if isinstance(path, str | os.PathLike) else path
+    places = [Path(place).expanduser() for place in given]
+    files = _files_at(places)
     file_format = _format_of(files)
-    if group is not None and file_format != "netCDF":
-        raise InputError(f"group={group!r} is for netCDF files; name a variable of {files[0]}")
-    if file_format == "CmdStan CSV":
-        return _read_chains(files, variable)
-    if file_format in {"Parquet", "Arrow IPC"}:
-        tables = [_read_table(file, file_format) for file in files]
+    if file_format not in {"netCDF", "zarr"}:
+        _refuse_group(group, files[0])
+    if file_format == "CSV" and any(map(is_stan_csv, files)):
+        return read_chains(files, variable, draw_axis, are_listed=set(files) <= set(places))
+    if file_format in {"CSV", "Parquet", "Arrow IPC"}:
+        is_text = file_format == "CSV"
+        parts = [_read_text(file) if is_text else read_typed(file, mapped=True) for file in files]
         with _naming(files[0]):
-            return draws_from_tables(tables, variable, draw_axis)
+            table = _joined(parts, files, is_text=is_text)
+            return Draws(*from_table(table, variable, draw_axis))
     if len(files) > 1:
         raise InputError(f"{file_format} draws come from one file, but got {_names(files)}")
     with _naming(files[0]):
-        if file_format == "netCDF":
-            return _read_netcdf(files[0], variable, draw_axis, group)
+        if file_format != "NumPy":
+            return read_tree(files[0], variable, draw_axis, group)
         array = np.lib.format.open_memmap(files[0], mode="r")
+        if variable is not None:
+            raise InputError(f"it holds one array, and no variable {variable!r}; leave that out")
         return array if draw_axis is None else as_draws(array, draw_axis)
 
 
-def draw_files(path: Location | Sequence[Location]) -> list[Path]:
-    """Return the files that ``read_draws`` would open for ``path``."""
-    locations = [path] if isinstance(path, str | os.PathLike) else path
-    files = [file for location in locations for file in _expand(Path(location).expanduser())]
+def _refuse_group(group: str | None, source: object) -> None:
+    if group is not None:
+        raise InputError(f"group={group!r} is for netCDF and zarr; name a variable of {source}")
+
+
+def _files_at(places: Sequence[Path]) -> list[Path]:
+    files = []
+    for place in places:
+        # Path.glob takes no absolute pattern.
+        matches = [place] if place.exists() else map(Path, glob.glob(str(place), recursive=True))  # noqa: PTH207
+        found = [file for m in matches if m == place or m.name[0] != "_" for file in _inside(m)]
+        if not found:
+            raise InputError(f"found no draw files at {place}")
+        # Shorter names first, so that part-10 follows part-9.
+        files += sorted(found, key=lambda file: (len(str(file)), file))
     if not files:
         raise InputError("no draw files were given")
+    if any(map(is_stan_csv, files)):
+        files = [file for file in files if not is_by_product(file)]
     return list(dict.fromkeys(files))
 
 
-def _expand(path: Path) -> list[Path]:
-    if path.is_file():
-        return [path]
-    # Path.glob takes no absolute pattern.
-    found = path.iterdir() if path.is_dir() else map(Path, glob.glob(str(path)))  # noqa: PTH207
-    files = [file for file in found if file.suffix.lower() in _FORMATS and file.name[0] not in "._"]
-    if not files:
-        raise InputError(f"found no draw files ({', '.join(_FORMATS)}) at {path}")
-    # Shorter names first, so that part-10 follows part-9.
-    return sorted(files, key=lambda file: (len(str(file)), file))
+def _inside(place: Path) -> list[Path]:
+    """Names that start with . or _ are not data."""
+    if not place.is_dir() or _is_zarr(place):
+        return [place]
+    if logs := [name for name in _TABLE_LOGS if (place / name).exists()]:
+        raise InputError(
+            f"{place} has a {logs[0]}, so its files may hold replaced rows; read it with its own "
+            "library, and pass the frame"
+        )
+    return [file for item in place.iterdir() if item.name[0] not in "._" for file in _inside(item)]
+
+
+def _is_zarr(place: Path) -> bool:
+    return any((place / name).is_file() for name in ("zarr.json", ".zgroup"))
 
 
 def _format_of(files: list[Path]) -> str:
+    examples = {}
     for file in files:
-        if file.suffix.lower() not in _FORMATS:
-            raise InputError(f"{file} must have one of the suffixes {', '.join(_FORMATS)}")
-    formats = {_FORMATS[file.suffix.lower()] for file in files}
-    if len(formats) > 1:
-        raise InputError(f"draw files must share one format, but got {_names(files)}")
-    return formats.pop()
+        name = ".zarr" if file.is_dir() else file.name.lower()
+        if not (fitting := [form for form, ends in _FORMATS.items() if name.endswith(ends)]):
+            raise InputError(
+                f"{file} is no file of draws ({', '.join(ends[0] for ends in _FORMATS.values())}); "
+                "move it, or choose the files with a pattern"
+            )
+        examples[fitting[0]] = file
+    if len(examples) > 1:
+        raise InputError(
+            f"draw files must share one format, but got {_names([*examples.values()])}"
+        )
+    return next(iter(examples))
 
 
 def _names(files: list[Path]) -> str:
@@ -109,55 +152,42 @@ def _names(files: list[Path]) -> str:
 def _naming(file: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, pa.ArrowException) as error:
+    except (OSError, ValueError, KeyError, pa.ArrowException) as error:
         raise InputError(f"cannot read draws from {file}: {error}") from error
 
 
-def _read_table(file: Path, file_format: str) -> pa.Table:
-    with _naming(file):
-        if file_format == "Parquet":
-            return pq.read_table(file, partitioning=None)
-        return pa.ipc.open_file(pa.memory_map(str(file))).read_all()
+def _read_text(file: Path) -> pa.Table:
+    table = pa.concat_tables(read_csv(file))
+    names = table.column_names
+    if all(re.fullmatch(r"[-+\d.,]+(e[-+]?\d+)?", name) for name in names):
+        numbers = [float(name.replace(",", ".")) for name in names]
+        if numbers != sorted(set(numbers)) or numbers[0] < 0 or "e" in names[0]:
+            raise InputError(f"{file} starts with numbers where its header belongs; add a header")
+    match_headers(names, file, required=())
+    if names[0] in ("column0", "Unnamed: 0"):  # pandas and R give their row names no header
+        table = table.rename_columns([UNNAMED_INDEX, *names[1:]])
+    return table
 
 
-def _read_chains(files: list[Path], variable: str | None) -> Draws:
-    contents = {file: stan_csv_variables(file) for file in files}
-    names = [name for held in contents.values() for name in held if not name.endswith("__")]
-    with _naming(files[0]):
-        variable = choose_variable(variable, list(dict.fromkeys(names)))
-    # Generated quantities often share a folder with the fit that they were made from.
-    files = [file for file in files if variable in contents[file]]
-    chains = [read_stan_csv(file, [variable])[variable] for file in files]
-    row_shape = chains[0].shape[1:]
-    for file, chain in zip(files, chains, strict=True):
-        if chain.shape[1:] != row_shape:
-            raise InputError(
-                f"{variable} has shape {row_shape} in {files[0]} but {chain.shape[1:]} in {file}"
-            )
-    values = chains[0] if len(chains) == 1 else np.concatenate(chains)
-    with _naming(files[0]):
-        return Draws(values.reshape(len(values), -1).T, row_shape=row_shape)
-
-
-def _read_netcdf(
-    file: Path, variable: str | None, draw_axis: int | None, group: str | None
-) -> Draws:
-    import xarray as xr
-
-    # As a tree, since a group's labels may be stored only in the groups above it.
-    with xr.open_datatree(file, engine="h5netcdf") as tree:
-        contents = {node.path: [str(held) for held in node.data_vars] for node in tree.subtree}
-        group = _choose_group(contents, variable, group)
-        return as_draws(tree[group][choose_variable(variable, contents[group])].load(), draw_axis)
-
-
-def _choose_group(contents: dict[str, list[str]], variable: str | None, group: str | None) -> str:
-    wanted = _PREDICTIVE_GROUPS if group is None else ("/" + group.strip("/"),)
-    for name in wanted:
-        if contents.get(name) and (variable is None or variable in contents[name]):
-            return name
-    listing = "; ".join(f"{name}: {', '.join(held)}" for name, held in contents.items() if held)
-    raise InputError(
-        f"found no variable {'' if variable is None else f'{variable!r} '}in {', '.join(wanted)}. "
-        f"The file holds {listing or 'nothing'}. Choose with variable= and group="
-    )
+def _joined(parts: list[pa.Table], files: list[Path], *, is_text: bool) -> pd.DataFrame:
+    """Stack the parts of one table. Folders such as ``store=007`` give it columns of text."""
+    root, tables = os.path.commonpath([file.absolute().parent for file in files]), []
+    for part, file in zip(parts, files, strict=True):
+        part = with_plain_types(part)
+        folders = file.absolute().parent.relative_to(root).as_posix()
+        for name, value in partition_values(folders).items():
+            if name not in part.column_names:
+                part = part.append_column(name, pa.repeat(pa.scalar(value, pa.string()), len(part)))
+        tables.append(part)
+    table = pa.concat_tables(tables, promote_options="permissive")
+    if table.num_rows == 0:
+        raise InputError("the table is empty")
+    if is_text:
+        ids = [
+            name
+            for name in table.column_names
+            if pc.any(pc.match_substring_regex(table[name], _ONLY_AN_ID)).as_py()
+        ]
+        numeric = set(table.column_names) - set(ids)
+        table = with_numbers(with_decimal_points(table, numeric, files[0]), ids)
+    return indexed_frame(table)

@@ -1,140 +1,144 @@
-"""The ways in which a table holds draws: a list a row, a column a row, or a line a value."""
+"""The ways in which a table holds draws: a list a row, a column a row, or a column a draw.
+
+Every file format and frame library comes here as a pandas frame, so a layout reads alike in all.
+"""
 
 import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pdt.arrays import Array, Indices
+from pdt.arrays import Array
 from pdt.errors import InputError
-from pdt.forecasts.draws import Draws, as_draws
-from pdt.forecasts.labels import index_of, is_automatic_name, is_positional
+from pdt.forecasts.labels import index_of, is_nameless, is_positional, joined, levels_of
+from pdt.forecasts.layout import (
+    EXPECTED_SHAPE,
+    Layout,
+    arrow_numbers,
+    checked_axis,
+    choose_variable,
+    contradiction,
+    frame_numbers,
+    missing,
+    not_draws,
+)
+from pdt.forecasts.long_tables import draw_counters, from_long, means_draw, plain_name
 
-_DRAW_COLUMNS = ("draw", ".draw", "iteration", ".iteration")
-_CHAIN_COLUMNS = ("chain", ".chain")
+MANY = 10  # numbered columns: fewer, such as lag_1 and lag_2, are labels beside these
 _ELEMENT = re.compile(r"(.+)\[(.+)\]")
-_UNNAMED_INDEX = "__index_level_0__"
+_STAN_ELEMENT = re.compile(r"([A-Za-z]\w*)\.(\d+(?:\.\d+)*)")
+_NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_LEVEL_NAME = re.compile(r"(quantile|percentile)s?(level)?")
+_QUANTILE_STEM = re.compile(
+    r"(?i)(.*[^a-z])?(q|p|pc|pct|perc|quant|quantile|percentile|decile|lo|hi|lower|upper)[\W_]*|.*%"
+)
 
 
-def draws_from_tables(
-    tables: Sequence[pa.Table], variable: str | None, draw_axis: int | None
-) -> Draws:
-    """Return the draws in the parts of one table, whose layout is told from its columns."""
-    table = pa.concat_tables(map(_with_index_column, tables), promote_options="permissive")
-    if table.num_rows == 0:
-        raise InputError("the table is empty")
-    if lists := [field.name for field in table.schema if _is_list(field.type)]:
-        return _from_lists(table, choose_variable(variable, lists))
-    if elements := _element_columns(table.column_names):
-        return _from_wide(table, elements[choose_variable(variable, list(elements))])
-    frame = table.to_pandas()
-    if any(column in frame for column in _DRAW_COLUMNS):
-        return _from_long(frame, variable)
-    if draw_axis is None:
+def from_table(frame: pd.DataFrame, variable: str | None, draw_axis: int | None) -> Layout:
+    """Return the draws in ``frame``, whose layout is told from its columns."""
+    axis = None if draw_axis is None else checked_axis(draw_axis, frame.shape)
+    if lists := {str(name): name for name in _list_columns(frame)}:
+        if axis == 0:
+            raise contradiction(draw_axis, "each list holds one row's draws")
+        chosen = lists[choose_variable(variable, list(lists))]
+        return _labelled(_from_lists(frame[chosen]), frame.drop(columns=list(lists.values())))
+    if axis != 1 and draw_counters(frame.index.names):
+        frame = frame.reset_index()
+    counters = draw_counters(frame.columns)
+    if elements := _element_columns(frame, axis):
+        if axis == 1:
+            raise contradiction(draw_axis, "columns such as y[1] each hold one row's draws")
+        return _from_wide(frame, elements[choose_variable(variable, list(elements))])
+    families = _numbered_columns(frame.columns)
+    largest = max(families.values(), key=len, default=[])
+    is_long = counters and (axis is None or frame.duplicated(counters).any())
+    if is_long and (axis is None or len(largest) < MANY):
+        if axis == 0:
+            raise contradiction(draw_axis, f"{counters[-1]!r} numbers the draws")
+        return from_long(frame, variable)
+    if not largest:
+        _refuse_levels(frame.columns)
+    if axis == 0:
+        if variable is not None:
+            raise InputError(f"a matrix has no variable {variable!r}; leave that out")
+        return _from_columns(frame.drop(columns=counters))
+    if largest:
+        _refuse_quantiles(frame, largest)
+    if axis is None:
         raise InputError(
             "expected a list column, columns such as y[1], or a draw column, but the columns "
-            f"start with {table.column_names[:8]}; for a plain matrix, give draw_axis"
+            f"start with {list(frame.columns[:8])}; for a matrix, give draw_axis: {EXPECTED_SHAPE}"
         )
-    return as_draws(_matrix_frame(frame, tables[0]), draw_axis)
+    return _from_lines(frame, families, variable)
 
 
-def choose_variable(variable: str | None, candidates: Sequence[str]) -> str:
-    """Return ``variable`` if it is among the candidates, or else the only candidate."""
-    if variable is None and len(candidates) == 1:
-        return candidates[0]
-    if variable is None or variable not in candidates:
-        problem = "name the variable" if variable is None else f"there is no variable {variable!r}"
-        raise InputError(f"{problem}; the choices are: {', '.join(candidates) or 'none'}")
-    return variable
+def _labelled(values: Array, others: pd.DataFrame) -> Layout:
+    """Label rows by the index and the other columns, beside which row numbers are no label."""
+    index, columns = others.index, [pd.Index(others[name]) for name in others]
+    if columns and is_nameless(index) and pd.api.types.is_integer_dtype(index):
+        return Layout(values, joined(columns), other_labels=(index,) * (not is_positional(index)))
+    labels = joined([*levels_of(index), *columns]) if columns else index
+    return Layout(values, numbered=True) if is_positional(labels) else Layout(values, labels)
 
 
-def _index_columns(table: pa.Table) -> list[object]:
-    return list((table.schema.pandas_metadata or {}).get("index_columns", []))
+def _list_columns(frame: pd.DataFrame) -> list[Hashable]:
+    def holds_lists(column: "pd.Series[Any]") -> bool:
+        if isinstance(column.dtype, pd.ArrowDtype):
+            return hasattr(column.dtype.pyarrow_dtype, "value_field")
+        return any(isinstance(cell, list | tuple | np.ndarray) for cell in column.dropna()[:1])
 
-
-def _with_index_column(table: pa.Table) -> pa.Table:
-    """Restore evenly spaced ids, which pandas stores as a range in the metadata alone."""
-    for index in _index_columns(table):
-        if isinstance(index, dict) and index["name"] not in [None, *table.column_names]:
-            ids = np.arange(index["start"], index["stop"], index["step"])
-            if len(ids) == table.num_rows:
-                table = table.append_column(index["name"], pa.array(ids))
-    return table.replace_schema_metadata(None)
-
-
-def _matrix_frame(frame: pd.DataFrame, source: pa.Table) -> pd.DataFrame:
-    names = [
-        index["name"] if isinstance(index, dict) else index for index in _index_columns(source)
+    return [
+        name for name, kind in frame.dtypes.items() if kind.kind == "O" and holds_lists(frame[name])
     ]
-    if stored := [name for name in names if name in frame]:
-        frame = frame.set_index(stored)
-        if stored == [_UNNAMED_INDEX]:
-            frame.index.name = None
-    # Arrow turns default column numbers into text.
-    if list(frame.columns) == [str(place) for place in range(frame.shape[1])]:
-        frame.columns = pd.RangeIndex(frame.shape[1])
-    return frame
 
 
-def _labels(columns: pd.DataFrame) -> pd.Index | None:
-    if list(columns.columns) == [_UNNAMED_INDEX]:
-        labels = index_of(columns).rename(None)
-    else:
-        columns = columns.drop(columns=_UNNAMED_INDEX, errors="ignore")
-        if columns.shape[1] == 0:
-            return None
-        labels = index_of(columns)
-    return None if is_positional(labels) else labels
-
-
-def _numbers(column: pa.Array | pa.ChunkedArray) -> Array:
-    """Return the values, with NaN for nulls, and without a copy if there are none."""
-    if pa.types.is_boolean(column.type):
-        column = column.cast(pa.int8())
-    if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
-        raise InputError(f"draws must be numbers, but their type is {column.type}")
-    return np.asarray(column.to_numpy(zero_copy_only=False))
-
-
-def _is_list(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
-
-
-def _from_lists(table: pa.Table, variable: str) -> Draws:
-    column = table[variable]
+def _from_lists(cells: "pd.Series[Any]") -> Array:
+    _refuse_levels([cells.name])
+    try:
+        column = pa.chunked_array(pa.array(cells))
+    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+        raise InputError(f"column {cells.name!r} must hold lists of numbers: {error}") from None
     lengths = pc.list_value_length(column).fill_null(0).to_numpy()
-    width = int(lengths.max())
+    width = int(lengths.max(initial=0))
     # Unlike .values, flatten honours slices and skips null lists.
-    parts = [_numbers(chunk.flatten()) for chunk in column.chunks]
-    flat = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    parts = [arrow_numbers(chunk.flatten()) for chunk in column.chunks]
+    flat = parts[0] if len(parts) == 1 else np.concatenate([*parts, np.empty(0, np.float32)])
     if (lengths == width).all():
-        values = flat.reshape(len(lengths), width)
-    else:
-        values = _missing((len(lengths), width), flat.dtype)
-        values[np.arange(width) < lengths[:, None]] = flat
-    others = [field.name for field in table.schema if not pa.types.is_nested(field.type)]
-    return Draws(values, _labels(table.select(others).to_pandas()))
+        return flat.reshape(len(lengths), width)
+    values = missing((len(lengths), width), flat.dtype)
+    values[np.arange(width) < lengths[:, None]] = flat
+    return values
 
 
-def _missing(shape: tuple[int, int], dtype: np.dtype[np.generic]) -> Array:
-    return np.full(shape, np.nan, dtype=np.result_type(dtype, np.float32))
+def _element_columns(frame: pd.DataFrame, axis: int | None) -> dict[str, dict[str, list[str]]]:
+    """Map each variable to its columns, such as y[1,2], and those to their subscripts.
 
-
-def _element_columns(columns: Sequence[str]) -> dict[str, dict[str, list[str]]]:
-    """Map each variable to its columns, such as y[1,2], and those to their subscripts."""
+    There are none if the lines are rows, as an id column or a name such as draw[1] shows.
+    """
+    names = [name for name in frame.columns if isinstance(name, str)]
+    found = [match for match in map(_ELEMENT.fullmatch, names) if match]
+    if not found and axis != 1:  # CmdStan writes y.1.2
+        found = [match for match in map(_STAN_ELEMENT.fullmatch, names) if match]
     elements: dict[str, dict[str, list[str]]] = defaultdict(dict)
-    for column in columns:
-        if match := _ELEMENT.fullmatch(column):
-            elements[match[1]][column] = [part.strip() for part in match[2].split(",")]
-    return dict(elements)
+    for match in found:
+        parts = match[2].split("," if match.re is _ELEMENT else ".")
+        elements[match[1]][match[0]] = [part.strip() for part in parts]
+    others = set(names) - {match[0] for match in found} - set(draw_counters(names))
+    has_ids = elements and any(
+        re.search(r"(?i)(^|[\W_])id$", name)
+        or (frame[name].dtype.kind not in "biuf" and frame[name].nunique() > 1)
+        for name in others
+    )
+    return {} if has_ids or (axis != 0 and any(map(means_draw, elements))) else dict(elements)
 
 
-def _from_wide(table: pa.Table, elements: dict[str, list[str]]) -> Draws:
+def _from_wide(frame: pd.DataFrame, elements: dict[str, list[str]]) -> Layout:
     subscripts = pd.DataFrame(list(elements.values()), index=list(elements))
     row_shape: tuple[int, ...] = ()
     if all(part.isdecimal() for parts in elements.values() for part in parts):
@@ -143,56 +147,64 @@ def _from_wide(table: pa.Table, elements: dict[str, list[str]]) -> Draws:
         sizes = tuple(int(last) + 1 - first for last in subscripts.max())
         if first <= 1 and math.prod(sizes) == len(subscripts):
             row_shape = sizes
-    values = np.stack([_numbers(table[column]) for column in subscripts.index])
+    values = frame_numbers(frame[subscripts.index]).T
     if row_shape:  # The subscripts fill an array, so they are positions.
-        return Draws(values, row_shape=row_shape)
-    return Draws(values, index_of(subscripts).set_names([None] * subscripts.shape[1]))
+        return Layout(values, row_shape=row_shape)
+    return Layout(values, index_of(subscripts).set_names([None] * subscripts.shape[1]))
 
 
-def _from_long(frame: pd.DataFrame, variable: str | None) -> Draws:
-    if {".variable", ".value"} <= set(frame.columns):  # tidybayes' gather_draws
-        variable = choose_variable(variable, list(frame[".variable"].unique()))
-        frame = frame[frame[".variable"] == variable].drop(columns=".variable")
-        frame = frame.rename(columns={".value": variable})
-    draw_columns = [column for column in (*_CHAIN_COLUMNS, *_DRAW_COLUMNS) if column in frame]
-    draw = _number_groups(frame, draw_columns, sort=True)
-    frame = frame.drop(columns=[*draw_columns, _UNNAMED_INDEX], errors="ignore")
-    varying = [column for column in frame if _varies_by_draw(frame[column], draw)]
-    if variable not in frame:
-        variable = choose_variable(variable, [str(column) for column in varying])
-    keys = frame.drop(columns=[*varying, variable])
-    row, labels = _number_rows(keys)
-    if pd.Index(row * (draw.max() + 1) + draw).has_duplicates:
+def _numbered_columns(columns: pd.Index) -> dict[str, list[Hashable]]:
+    """Group the columns whose names differ only in their numbers, as iter_1 and iter_2 do."""
+    families = defaultdict(list)
+    for name in columns:
+        if (stem := _NUMBER.sub("", str(name))) != str(name):
+            families[stem.rstrip(" ._-[]")].append(name)
+    return {stem: names for stem, names in families.items() if len(names) > 1}
+
+
+def _from_lines(
+    frame: pd.DataFrame, families: dict[str, list[Hashable]], variable: str | None
+) -> Layout:
+    """Read a matrix with a line for each row. Its numbered columns are the draws."""
+    if not families:
         raise InputError(
-            f"several values of {variable} share one of {draw_columns} and one of "
-            f"{list(keys.columns)}; each row needs labels of its own, present in every draw"
+            f"expected draws of shape (n_rows, n_draws) in numbered columns, such as draw_1 and "
+            f"draw_2, but any of {list(frame.columns[:8])} could be a label; number them"
         )
-    flat = _numbers(pa.array(frame[variable]))
-    values = _missing((row.max() + 1, draw.max() + 1), flat.dtype)
-    values[row, draw] = flat
-    return Draws(values, labels)
+    large = {stem: names for stem, names in families.items() if len(names) >= MANY} or families
+    chosen = large[choose_variable(variable, list(large))]
+    is_drawn = frame.columns.isin(chosen)
+    is_label = ~frame.columns.isin([name for names in large.values() for name in names])
+    values = frame_numbers(frame if is_drawn.all() else frame.loc[:, is_drawn])
+    return _labelled(values, frame.loc[:, is_label])
 
 
-def _number_groups(frame: pd.DataFrame, columns: list[str], *, sort: bool) -> Indices:
-    if not columns:
-        return np.zeros(len(frame), dtype=np.intp)
-    groups = frame.groupby(columns, sort=sort, dropna=False, observed=True)
-    return np.asarray(groups.ngroup(), dtype=np.intp)
+def _from_columns(frame: pd.DataFrame) -> Layout:
+    """Read a matrix with a line for each draw."""
+    if not is_positional(frame.index) and len(families := _numbered_columns(frame.index)) == 1:
+        _refuse_quantiles(frame.T, *families.values())
+    values = frame_numbers(frame).T
+    counts = (np.diff(values[:, :MANY].astype(float)) == 1).all(axis=1)
+    for name in frame.columns[counts] if len(frame) >= MANY and not counts.all() else ():
+        if isinstance(name, str) and (frame[name].diff()[1:] == 1).all():
+            raise InputError(f"column {name!r} counts the lines, so it holds no draws; drop it")
+    return _labelled(values, pd.DataFrame(index=frame.columns))
 
 
-def _varies_by_draw(column: "pd.Series[float]", draw: Indices) -> bool:
-    """Tell a sampled quantity from a label, whose set of values is the same in most draws."""
-    if not pd.api.types.is_numeric_dtype(column):
-        return False
-    fingerprints = np.zeros(draw.max() + 1, dtype=np.uint64)
-    np.add.at(fingerprints, draw, pd.util.hash_pandas_object(column, index=False).to_numpy())
-    return bool(np.unique(fingerprints, return_counts=True)[1].max() <= len(fingerprints) / 2)
+def _refuse_levels(names: Iterable[Hashable]) -> None:
+    if levels := [name for name in names if _LEVEL_NAME.fullmatch(plain_name(name))]:
+        raise not_draws(f"column {levels[0]!r} says that these are quantiles")
 
 
-def _number_rows(keys: pd.DataFrame) -> tuple[Indices, pd.Index | None]:
-    """Order rows by tidybayes' or xarray's own counter, or else as they first appear."""
-    counters = [column for column in keys.columns if column == ".row" or is_automatic_name(column)]
-    others = [column for column in keys.columns if column not in counters]
-    row = _number_groups(keys, counters + others, sort=bool(counters))
-    first = np.unique(row, return_index=True)[1]
-    return row, _labels(keys.iloc[first].drop(columns=".row", errors="ignore"))
+def _refuse_quantiles(frame: pd.DataFrame, names: Sequence[Hashable]) -> None:
+    """Know quantiles by two of three signs: their names, gaps in their numbers, and their order."""
+    numbers = np.array([float(_NUMBER.findall(str(name))[-1]) for name in names])
+    is_named = _QUANTILE_STEM.fullmatch(_NUMBER.sub("", str(names[0]))) or (
+        numbers.max() <= 1 and (numbers % 1).any()
+    )
+    has_gaps = numbers.max() < 1000 and (np.diff(np.unique(numbers)) != 1).any()
+    if not (is_named or has_gaps):
+        return
+    steps = np.diff(frame_numbers(frame[:1000][list(names)])[:, np.argsort(numbers)].astype(float))
+    if (is_named and has_gaps) or ((steps > 0).any() and not (steps < 0).any()):
+        raise not_draws(f"{', '.join(map(str, names[:3]))} and the like are quantiles")

@@ -1,20 +1,33 @@
 """Predictive draws from any library as one matrix, and other values lined up with its rows."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 
 from pdt.arrays import Array, Indices, is_on_gpu, to_numpy
 from pdt.errors import InputError
-from pdt.forecasts.labels import grid_labels, index_of, is_positional
-from pdt.forecasts.matching import label_columns, locate, matching_order
+from pdt.forecasts.draw_tables import from_table
+from pdt.forecasts.labels import (
+    grid_labels,
+    index_of,
+    is_positional,
+    joined,
+    levels_of,
+    other_coordinates,
+)
+from pdt.forecasts.layout import EXPECTED_SHAPE, checked_axis, not_draws, objects_as_floats
+from pdt.forecasts.matching import label_columns, locate, matching_order, namesakes
+from pdt.tables.frames import as_pandas, indexed_frame, is_column, is_frame
 
-_EXPECTED_SHAPE = "(n_rows, n_draws) with draw_axis=1, or (n_draws, n_rows) with draw_axis=0"
-_STAN_ELEMENT = re.compile(r".+\[(\d+)\]")
+
+class Observed(NamedTuple):
+    """Outcomes that a model was fitted to, and their pointwise log-likelihood, as DataArrays."""
+
+    outcomes: Any
+    log_likelihood: Any
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +36,8 @@ class Draws:
 
     ``values`` may be a transposed view or a memory map. ``row_shape`` holds the sizes of the
     dimensions that were flattened into rows. ``numbered`` says that the source counted its rows
-    from zero, which other values may or may not refer to.
+    from zero, which other values may or may not refer to. ``other_labels`` are further ways
+    to name the rows, for values that use them. ``fitted_on`` is what a file says the model saw.
 
     Examples
     --------
@@ -36,6 +50,8 @@ class Draws:
     labels: pd.Index | None = None
     row_shape: tuple[int, ...] = ()
     numbered: bool = False
+    other_labels: tuple[pd.Index, ...] = field(default=(), repr=False)
+    fitted_on: tuple[Observed, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         if self.values.ndim != 2 or self.n_draws < 2:
@@ -76,28 +92,30 @@ class Draws:
         The table's labels are the columns named like the draws' label levels, or else its index.
         """
         if isinstance(table, Mapping):
-            if not label_columns(self.labels, list(table)):
+            if not label_columns(self._labels_for(list(table)), list(table)):
                 columns = {key: self.align(table[key], f"{name}[{key!r}]") for key in table}
                 return pd.DataFrame(columns, index=pd.RangeIndex(self.n_rows))
             table = _as_frame(table, name)
+        table = as_pandas(table)
         if not isinstance(table, pd.DataFrame):
             raise InputError(
-                f"{name} must be a DataFrame or a dict of columns, not {type(table).__name__}"
+                f"{name} must be a data frame or a dict of columns, not {type(table).__name__}"
             )
-        keys = label_columns(self.labels, list(table))
+        keys = self._keys_in(table)
         order = self.order_of(index_of(table[keys]) if keys else table.index, len(table), name)
         return (table if order is None else table.iloc[order]).reset_index(drop=True)
 
     def positions(self, table: pd.DataFrame, id_columns: Sequence[str] = ()) -> Indices:
         """Return, for each row of ``table``, its row in the draws.
 
-        Rows are matched on the columns named like the draws' label levels; failing that on a
-        single id column, if the draws have one level. The draws may then hold further rows.
+        Rows are matched on the columns named like the draws' label levels; failing that on the
+        id columns, which must be as many as the levels. The draws may then hold further rows.
         Otherwise rows are matched by position, and the counts must agree.
         """
-        keys = label_columns(self.labels, list(table), id_columns)
-        if self.labels is not None and keys:
-            found = locate(self.labels, index_of(table[keys]), "the table")
+        labels = self._labels_for(list(table))
+        keys = label_columns(labels, list(table), id_columns)
+        if labels is not None and keys:
+            found = locate(labels, index_of(table[keys]), "the table")
             if found is not None:
                 return found
         self._check_count(len(table), "the table")
@@ -108,7 +126,24 @@ class Draws:
         self._check_count(count, name)
         if index is None:
             return None
-        return matching_order(self.labels, index, name, numbered=self.numbered)
+        labels = self._labels_for(index.names)
+        for other in self.other_labels:  # the index of the frame that both came from
+            if index.names == other.names == [None] and index.isin(other).all():
+                labels = other
+        return matching_order(labels, index, name, numbered=self.numbered)
+
+    def _labels_for(self, names: Sequence[Hashable]) -> pd.Index | None:
+        """Return the labels to match with values that have index levels or columns so named."""
+        own = [] if self.labels is None else levels_of(self.labels)
+        levels = {level.name: level for level in (*self.other_labels, *own)}
+        shared = namesakes(levels, names)
+        if not shared or (own and all(level.name in shared for level in own)):
+            return self.labels
+        labels = joined([levels[name] for name in shared])
+        return labels if not own or labels.is_unique else self.labels
+
+    def _keys_in(self, table: pd.DataFrame) -> list[Hashable]:
+        return label_columns(self._labels_for([*table.index.names, *table]), list(table))
 
     def _check_count(self, count: int, name: str) -> None:
         if count == self.n_rows:
@@ -122,8 +157,12 @@ class Draws:
         raise InputError(message)
 
     def _as_column(self, values: Any, name: str) -> tuple[Array, pd.Index | None]:
-        if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
-            values = values.iloc[:, 0]
+        values = as_pandas(values)
+        if isinstance(values, pd.DataFrame):
+            keys = self._keys_in(values) if values.shape[1] > 1 else []
+            if values.shape[1] == len(keys) + 1:
+                column = values.drop(columns=keys).iloc[:, 0]
+                values = column.set_axis(index_of(values[keys])) if keys else column
         if isinstance(values, pd.Series):
             return _series_values(values), values.index
         if isinstance(values, pd.DataFrame) and len(self.row_shape) == 2:
@@ -140,14 +179,18 @@ class Draws:
         # The one column of an (n, 1) array is no part of a row's label.
         if values.ndim == 2 and values.shape[1] == 1 and len(self.row_shape) < 2:
             values = values[:, 0]
-        labels = grid_labels(values, values.dims) if values.indexes else None
+        labels = grid_labels(values, values.dims) if values.coords else None
+        if self.labels is not None:
+            others = {other.name: other for other in other_coordinates(values, values.dims)}
+            if others.keys() >= set(self.labels.names):
+                labels = joined([others[level] for level in self.labels.names])
         if labels is None or self.labels is None:
             return self._flatten(values.to_numpy(), name), labels
         return values.to_numpy().reshape(-1), labels
 
     def _flatten(self, array: Array, name: str) -> Array:
-        is_column = array.ndim == 1 or array.shape[1:] == (1,)
-        if not is_column and (array.ndim == 0 or array.shape != self.row_shape):
+        is_flat = array.ndim == 1 or array.shape[1:] == (1,)
+        if not is_flat and (array.ndim == 0 or array.shape != self.row_shape):
             raise InputError(
                 f"{name} must hold one value for each row of the draws, shape "
                 f"{self.row_shape or (self.n_rows,)}, but has shape {array.shape}"
@@ -158,8 +201,8 @@ class Draws:
 def as_draws(draws: Any, draw_axis: int | None = None) -> Draws:
     """Return ``draws`` with rows first, without a copy where the layout allows.
 
-    ``draw_axis`` is the axis along which one row's draws lie. It is not used for a ``Draws``, or
-    for a DataArray with a ``draw`` or ``sample`` dimension, which say so themselves.
+    ``draw_axis`` is the axis along which one row's draws lie. It is not needed for a ``Draws``, a
+    DataArray with a ``draw`` or ``sample`` dimension, or a table whose columns say so themselves.
 
     Examples
     --------
@@ -170,8 +213,8 @@ def as_draws(draws: Any, draw_axis: int | None = None) -> Draws:
         return draws
     if _is_data_array(draws):
         return _from_data_array(draws, draw_axis)
-    if isinstance(draws, pd.DataFrame):
-        return _from_frame(draws, draw_axis)
+    if is_frame(draws) or is_column(draws):
+        return Draws(*from_table(indexed_frame(draws), None, draw_axis))
     if isinstance(draws, Mapping):
         raise InputError(
             f"draws must be one variable, but this {type(draws).__name__} holds "
@@ -180,7 +223,7 @@ def as_draws(draws: Any, draw_axis: int | None = None) -> Draws:
     if is_on_gpu(draws) and draws.ndim == 2:
         from pdt.forecasts.on_device import DeviceArray  # which imports torch
 
-        rows_first = draws.T if _checked_axis(draw_axis, tuple(draws.shape)) == 0 else draws
+        rows_first = draws.T if checked_axis(draw_axis, tuple(draws.shape)) == 0 else draws
         return Draws(cast(Array, DeviceArray(rows_first.detach())))
     values = _as_array(draws, "draws")
     if values.ndim != 2:
@@ -188,22 +231,14 @@ def as_draws(draws: Any, draw_axis: int | None = None) -> Draws:
         if values.ndim > 2:
             advice = "merge chains and draws into one axis, or pass a DataArray with named dims"
         raise InputError(
-            f"expected draws of shape {_EXPECTED_SHAPE}, but got {values.shape}; {advice}"
+            f"expected draws of shape {EXPECTED_SHAPE}, but got {values.shape}; {advice}"
         )
-    values = _objects_as_floats(values)
-    return Draws(values.T if _checked_axis(draw_axis, values.shape) == 0 else values)
+    values = objects_as_floats(values)
+    return Draws(values.T if checked_axis(draw_axis, values.shape) == 0 else values)
 
 
 def _is_data_array(values: object) -> bool:
     return hasattr(type(values), "get_index") and hasattr(type(values), "to_numpy")
-
-
-def _checked_axis(draw_axis: int | None, shape: tuple[int, ...]) -> int:
-    if draw_axis is None:
-        raise InputError(f"draws of shape {shape} need a draw_axis: {_EXPECTED_SHAPE}")
-    if not isinstance(draw_axis, int | np.integer) or not -len(shape) <= draw_axis < len(shape):
-        raise InputError(f"draw_axis={draw_axis!r} is not an axis of draws of shape {shape}")
-    return int(draw_axis) % len(shape)
 
 
 def _from_data_array(array: Any, draw_axis: int | None) -> Draws:
@@ -214,39 +249,16 @@ def _from_data_array(array: Any, draw_axis: int | None) -> Draws:
                 f"expected draws of shape (n_rows, n_draws), or with dims (chain, draw, ...), but "
                 f"got {dict(array.sizes)}; pass the predictive draws themselves, not their means"
             )
-        draw_dim = array.dims[_checked_axis(draw_axis, array.shape)]
+        draw_dim = array.dims[checked_axis(draw_axis, array.shape)]
+        if draw_dim in ("quantile", "percentile"):
+            raise not_draws(f"the dimension {draw_dim!r} says that these are quantiles")
     draw_dims = [dim for dim in dict.fromkeys(["chain", draw_dim]) if dim in array.dims]
     row_dims = [dim for dim in array.dims if dim not in draw_dims]
     values = array.transpose(*row_dims, *draw_dims).to_numpy()
     row_shape, draw_shape = values.shape[: len(row_dims)], values.shape[len(row_dims) :]
     values = values.reshape(int(np.prod(row_shape)), int(np.prod(draw_shape)))
     labels = grid_labels(array, row_dims)
-    return Draws(values, labels, row_shape, numbered=labels is None)
-
-
-def _from_frame(frame: pd.DataFrame, draw_axis: int | None) -> Draws:
-    draws_first = _checked_axis(draw_axis, frame.shape) == 0
-    dtypes = set(frame.dtypes)
-    if others := {dtype for dtype in dtypes if not pd.api.types.is_numeric_dtype(dtype)}:
-        columns = [column for column, dtype in frame.dtypes.items() if dtype in others]
-        raise InputError(
-            f"expected draws to be numbers of shape (n_rows, n_draws), but the columns "
-            f"{columns[:5]} are not; move labels into the index with set_index"
-        )
-    if all(isinstance(dtype, np.dtype) for dtype in dtypes):
-        values = _objects_as_floats(frame.to_numpy())
-    else:
-        values = frame.to_numpy(dtype=float, na_value=np.nan)
-    values, index = (values.T, frame.columns) if draws_first else (values, frame.index)
-    if is_positional(index) or _counts_stan_elements(index):
-        return Draws(values, numbered=True)
-    return Draws(values, index)
-
-
-def _counts_stan_elements(index: pd.Index) -> bool:
-    """Tell whether the labels are y[1], y[2] and so on, as in cmdstanpy's ``draws_pd``."""
-    matches = (_STAN_ELEMENT.fullmatch(str(label)) for label in index)
-    return all(match and int(match[1]) == place for place, match in enumerate(matches, start=1))
+    return Draws(values, labels, row_shape, labels is None, other_coordinates(array, row_dims))
 
 
 def _as_array(values: Any, name: str) -> Array:
@@ -261,14 +273,6 @@ def _as_array(values: Any, name: str) -> Array:
         raise InputError(f"the rows of {name} differ in length: {error}") from error
 
 
-def _objects_as_floats(values: Array) -> Array:
-    """Turn numbers mixed with None into floats; text stays as it is, to be refused."""
-    kinds = {"integer", "floating", "mixed-integer-float", "decimal"}
-    if values.dtype == object and pd.api.types.infer_dtype(values.reshape(-1)) in kinds:
-        return np.where(pd.isna(values), np.nan, values).astype(float)
-    return values
-
-
 def _series_values(series: "pd.Series[Any]") -> Array:
     if series.dtype.kind in "biuf" and series.hasnans:
         return series.to_numpy(dtype=float, na_value=np.nan)
@@ -277,6 +281,6 @@ def _series_values(series: "pd.Series[Any]") -> Array:
 
 def _as_frame(columns: Mapping[Any, Any], name: str) -> pd.DataFrame:
     try:
-        return pd.DataFrame(dict(columns))
+        return pd.DataFrame({key: as_pandas(columns[key]) for key in columns})
     except ValueError as error:
         raise InputError(f"the columns of {name} do not form a table: {error}") from error

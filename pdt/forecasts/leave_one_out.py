@@ -2,17 +2,21 @@
 
 import math
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pdt.arrays import Array, Indices
-from pdt.errors import InputError
-from pdt.forecasts.draws import Draws, as_draws
+from pdt.errors import InputError, under
+from pdt.forecasts.draws import Draws, Observed, as_draws
 from pdt.forecasts.importance import FEWEST_DRAWS, HIGHEST_PARETO_K, importance_weights
+from pdt.forecasts.labels import grid_labels
+from pdt.forecasts.matching import locate
 
 _STRAY_SHARE = 0.01
+_EDITED_SHARE = 0.05
 _BLOCK_ROWS = 128
 
 
@@ -29,6 +33,42 @@ def leave_one_out(
     of the rows are such, they get NaN draws and a warning; more are refused.
     """
     return _reweight(as_draws(draws, draw_axis), as_draws(log_likelihood, draw_axis), seed)
+
+
+def out_of_sample(draws: Draws, outcomes: Array, seed: int) -> Draws:
+    """Return ``draws``, or their leave-one-out form if the model was fitted to ``outcomes``."""
+    for observed in draws.fitted_on:
+        if not _were_seen(draws, outcomes, observed):
+            continue
+        name = observed.outcomes.name
+        with under(
+            f"the model was fitted to these outcomes, which are the file's observed_data {name!r}"
+        ):
+            if observed.log_likelihood is None:
+                raise InputError(
+                    "its draws would flatter it. Add the group log_likelihood, for leave-one-out "
+                    "draws, or predict other rows and store those in the group predictions"
+                )
+            return _reweight(draws, as_draws(observed.log_likelihood), seed)
+    return draws
+
+
+def _were_seen(draws: Draws, outcomes: Array, observed: Observed) -> bool:
+    """Allow for rounding and a few edits. Agreement on the commonest value, as 0, shows little."""
+    seen = observed.outcomes.to_numpy().reshape(-1).astype(np.float64)
+    labels, rows = grid_labels(observed.outcomes, observed.outcomes.dims), None
+    if labels is not None and draws.labels is not None:
+        with suppress(InputError):
+            rows = locate(draws.labels, labels, "observed_data")
+    if rows is None and len(seen) > draws.n_rows:
+        return False
+    given = outcomes[: len(seen)] if rows is None else outcomes[rows]
+    if not (known := np.isfinite(seen) & np.isfinite(given)).any():
+        return False
+    seen, given = seen[known], given[known]
+    n_differing = np.count_nonzero(~np.isclose(given, seen, rtol=1e-6, atol=1e-3 * seen.std()))
+    n_telling = len(seen) - np.unique(seen, return_counts=True)[1].max()
+    return bool(n_differing <= _EDITED_SHARE * n_telling)
 
 
 def _reweight(draws: Draws, log_likelihood: Draws, seed: int) -> Draws:
@@ -53,7 +93,7 @@ def _reweight(draws: Draws, log_likelihood: Draws, seed: int) -> Draws:
             if pareto_k[row] <= limit:
                 values[row] = _resample(sample, weights, grid)
     _judge(pareto_k, limit)
-    return replace(draws, values=values)
+    return replace(draws, values=values, fitted_on=())
 
 
 def _check_pairing(draws: Draws, log_likelihood: Draws) -> None:

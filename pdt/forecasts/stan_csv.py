@@ -2,9 +2,9 @@
 
 import math
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -14,6 +14,7 @@ import numpy as np
 
 from pdt.arrays import Array
 from pdt.errors import InputError
+from pdt.tables.csv_files import open_bytes
 
 _SETTING = re.compile(r"#\s*(\w+)\s*=\s*(.*?)\s*(\(Default\))?\s*")
 _SUBSCRIPT = re.compile(r"\.(\d+|real|imag)(?=[.:]|$)")
@@ -26,19 +27,22 @@ class _Header:
     columns: list[str]
 
 
-def read_stan_csv(path: Path, variables: Collection[str] | None = None) -> dict[str, Array]:
+def read_stan_csv(
+    path: Path, variables: Collection[str] | None = None, *, fits: Collection[Path] = ()
+) -> dict[str, Array]:
     """Return each variable's draws, shape (n_draws, *its Stan dimensions), as float64.
 
     The sampler's columns, such as ``divergent__``, count as variables. A tuple's members are
     named ``pair:1``, ``pair:2``, and a complex number has a last axis of two parts. Saved warm-up
-    and ADVI's mean are dropped, also from generated quantities that were made from them.
+    and ADVI's mean are dropped, also from generated quantities that were made from them. Their
+    fit must lie beside them, or be among ``fits``.
     """
     with _open(path) as file:
         lines = _Lines(file, path)
         header = _read_header(lines)
         columns = _select(_group_columns(header.columns), variables, path)
         table = _read_numbers(lines, header, [i for group in columns.values() for i in group])
-    table = table[_count_leading_rows(header, len(table), path) :]
+    table = table[_count_leading_rows(header, len(table), path, fits) :]
     blocks = np.split(table, np.cumsum([len(group) for group in columns.values()]), axis=1)
     return {
         name: _reshape(block, [header.columns[i] for i in group], path)
@@ -49,6 +53,11 @@ def read_stan_csv(path: Path, variables: Collection[str] | None = None) -> dict[
 def stan_csv_variables(path: Path) -> list[str]:
     """Return the names of the variables in a file, reading only its header."""
     return list(_group_columns(_header_of(path).columns))
+
+
+def stan_csv_settings(path: Path) -> dict[str, str]:
+    """Return the first value of each setting in a file's header."""
+    return _header_of(path).settings
 
 
 class _Lines:
@@ -72,11 +81,13 @@ class _Lines:
         return InputError(f"{self.path}, line {self._number}: {problem}")
 
 
-def _open(path: Path) -> BinaryIO:
+@contextmanager
+def _open(path: Path) -> Iterator[BinaryIO]:
     try:
-        return path.open("rb", buffering=2**20)  # a line is often longer than the default buffer
+        with open_bytes(path) as file:
+            yield file
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
+        raise InputError(f"cannot read {path}: {error}") from error
 
 
 def _header_of(path: Path) -> _Header:
@@ -150,11 +161,11 @@ def _reshape(block: Array, columns: list[str], path: Path) -> Array:
     return in_order.reshape(len(block), *shape)
 
 
-def _count_leading_rows(header: _Header, n_rows: int, path: Path) -> int:
+def _count_leading_rows(header: _Header, n_rows: int, path: Path, fits: Collection[Path]) -> int:
     """Return how many rows precede the draws, and refuse a file that lacks some of its draws."""
     settings = header.settings
     if settings.get("method") == "generate_quantities":
-        settings = _settings_of_fit(settings, path)
+        settings = _settings_of_fit(settings, path, fits)
     try:
         n_leading, n_draws = _promised_rows(settings)
     except (KeyError, ValueError) as error:
@@ -167,18 +178,20 @@ def _count_leading_rows(header: _Header, n_rows: int, path: Path) -> int:
     return n_leading
 
 
-def _settings_of_fit(settings: dict[str, str], path: Path) -> dict[str, str]:
+def _settings_of_fit(
+    settings: dict[str, str], path: Path, fits: Collection[Path]
+) -> dict[str, str]:
     """Generated quantities have a row for each row of their fit, and only its header says which."""
     recorded = Path(settings.get("fitted_params", "").split(",")[0])
-    for fit in (path.parent / recorded, path.parent / recorded.name):
+    given = [fit for fit in fits if fit.name.startswith(recorded.name)]
+    for fit in (path.parent / recorded, path.parent / recorded.name, *given):
         if fit.is_file():
             return _header_of(fit).settings
-    warnings.warn(
-        f"{path} was generated from {recorded.name}, which is not beside it, so every row counts "
-        "as a draw, even saved warm-up or ADVI's mean",
-        stacklevel=4,
+    raise InputError(
+        f"{path} was generated from {recorded.name}, which is not beside it, and only that tells "
+        "its draws from saved warm-up or ADVI's mean. Put it there or, if every line is a draw, "
+        "delete the lines that start with #"
     )
-    return {}
 
 
 def _promised_rows(settings: dict[str, str]) -> tuple[int, int]:

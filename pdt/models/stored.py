@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from pdt.arrays import Array, spans
 from pdt.errors import InputError
+from pdt.forecasts.layout import objects_as_floats
 from pdt.models.blocks import block_rows
 from pdt.models.diagnostics import Diagnostics
 from pdt.models.protocol import Fit, Posterior
@@ -47,7 +48,7 @@ class StoredDraws:
                 f"but holds from {min(counts)} to {max(counts)}"
             )
         for span in spans(len(cells), block_rows(max(counts, default=1))):
-            draws = np.array(cells[span])
+            draws = objects_as_floats(np.array(cells[span]))
             if draws.ndim != 2 or draws.dtype.kind not in "biuf":
                 raise InputError(f"column {self.column!r} must hold lists of numbers")
             yield draws

@@ -97,14 +97,14 @@ def with_range_index(table: pa.Table) -> pa.Table:
     return table
 
 
-def read_typed(path: Path) -> pa.Table:
-    """Read a Parquet or Arrow IPC file."""
+def read_typed(path: Path, *, mapped: bool = False) -> pa.Table:
+    """Read a Parquet or Arrow IPC file. A ``mapped`` one is not copied, if it is uncompressed."""
     from pyarrow import feather, parquet
 
     try:
         if path.name.lower().endswith(PARQUET_SUFFIXES):
             with parquet.ParquetFile(path) as file:
                 return with_range_index(file.read())
-        return with_range_index(feather.read_table(path))
+        return with_range_index(feather.read_table(path, memory_map=mapped))
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} cannot be read: {error}") from None

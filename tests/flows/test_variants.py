@@ -147,6 +147,31 @@ def test_levels_that_are_dates_sort_and_match_as_dates():
     assert level_indices(pd.Series(["2024-02-01", "2024-03-01"]), levels).tolist() == [2, UNKNOWN]
 
 
+def test_a_level_in_other_letter_case_is_the_one_level_that_it_can_be():
+    typed = pd.Series(["Aitkin", " aitkin", "lake", "Lake", "Cook", None])
+
+    found = level_indices(typed, ["AITKIN", "LAKE", "Lake"])
+
+    assert found.tolist() == [1, 1, UNKNOWN, 3, UNKNOWN, -1]
+
+
+HOURS = pd.date_range("2024-07-01", periods=48, freq="h", tz="Europe/Berlin")
+
+
+@pytest.mark.parametrize("stored", [pd.Series, lambda times: times.astype(str)])
+def test_times_with_no_zone_match_those_with_one_only_if_the_values_show_how(stored):
+    def match(decided, observed):
+        sides = (pd.DataFrame({"at": stored(times)}) for times in (decided, observed))
+        return match_rows(*sides, ["at"]).tolist()
+
+    assert match(HOURS, HOURS.tz_localize(None)) == list(range(48))
+    assert match(HOURS, HOURS.tz_convert(None)) == list(range(48))
+    assert match(HOURS, HOURS.tz_convert("Asia/Tokyo")[:9])[:10] == [*range(9), -1]
+    assert match(HOURS[::24], HOURS.tz_localize(None)[24:25]) == [-1, 0]
+    with pytest.raises(InputError, match="time zone on one side"):
+        match(HOURS, HOURS.tz_localize(None)[:30])
+
+
 def test_an_unclear_date_matches_only_as_typed():
     unclear = pd.DataFrame({"day": ["01/02/2024", "02/02/2024"]})
 

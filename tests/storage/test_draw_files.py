@@ -1,4 +1,7 @@
+import gzip
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -97,9 +100,9 @@ def test_netcdf_groups_inherit_the_labels_of_the_root(tmp_path):
 
 
 def test_chains_are_pooled_from_a_list_a_folder_or_a_glob(tmp_path):
-    files = [tmp_path / "chain_1.csv", tmp_path / "chain_2.csv"]
+    files = [tmp_path / "chain_1.csv", tmp_path / "chain_2.csv.gz"]
     shutil.copy(STAN_OUTPUT / "sample.csv", files[0])
-    shutil.copy(STAN_OUTPUT / "warmup.csv", files[1])
+    files[1].write_bytes(gzip.compress((STAN_OUTPUT / "warmup.csv").read_bytes()))
     (tmp_path / "chain_1-stdout.txt").write_text("Iteration: 1")
     (tmp_path / "profile.csv").write_text("name,thread_id\n")
     expected = np.concatenate([read_stan_csv(file)["y"] for file in files]).T
@@ -299,3 +302,102 @@ def test_files_that_do_not_belong_together_are_refused(tmp_path):
         read_draws(tmp_path / "*.npy")
     with pytest.raises(InputError, match="is for netCDF"):
         read_draws(tmp_path / "c.csv", group="log_likelihood")
+
+
+def test_a_zarr_store_reads_as_netcdf_does(tmp_path):
+    array = posterior_array(dim="house", coords=[30, 10, 20])
+    tree = xr.DataTree.from_dict({"predictions": array.to_dataset()})
+    tree.to_zarr(tmp_path / "fit.zarr", consolidated=False)
+
+    draws = read_draws(tmp_path / "fit.zarr")
+
+    np.testing.assert_array_equal(draws.values, VALUES)
+    assert draws.labels.tolist() == [30, 10, 20]
+
+
+@pytest.mark.parametrize("index", [None, [0, 1, 2], ["p", "q", "r"]])
+def test_coordinates_that_are_no_index_label_the_rows(tmp_path, index):
+    coords = {
+        "store": ("obs", ["a", "a", "b"]),
+        "week": ("obs", [1, 2, 1]),
+        "x": ("obs", [0.5] * 3),
+    }
+    array = posterior_array(dim="obs").drop_vars("obs").assign_coords(coords)
+    array = array if index is None else array.assign_coords(obs=index)
+    draws = read_draws(write_tree(tmp_path / "fit.nc", predictions=array))
+    table = pd.DataFrame({"week": [1, 1, 2], "store": ["b", "a", "a"], "y": [7, 5, 6]})
+
+    for outcomes in [table.set_index(["week", "store"])["y"], table]:
+        assert draws.align(outcomes, "outcomes").tolist() == [5, 6, 7]
+    assert draws.positions(table, ["store", "week"]).tolist() == [2, 0, 1]
+    np.testing.assert_array_equal(draws.align(array[0, 0, ::-1], "outcomes"), VALUES[:, 0])
+
+
+def test_periods_label_rows_in_a_process_that_has_not_met_one(tmp_path):
+    months = pd.period_range("2024-01", periods=3, freq="M", name="month")
+    pd.DataFrame({"y": list(VALUES)}, months).to_parquet(tmp_path / "y.parquet")
+    program = (
+        "import importlib.util as util, sys;"
+        "sys.modules['pdt'] = util.module_from_spec(util.find_spec('pdt'));"  # spares torch
+        "from pdt.forecasts.draw_files import read_draws; print(*read_draws(sys.argv[1]).labels)"
+    )
+
+    shown = subprocess.check_output([sys.executable, "-c", program, tmp_path / "y.parquet"])
+
+    assert shown.split() == [b"2024-01", b"2024-02", b"2024-03"]
+    draws = read_draws(tmp_path / "y.parquet")
+    for ids in [months, months.astype(str), months.asi8]:
+        assert draws.positions(pd.DataFrame({"month": ids[::-1]})).tolist() == [2, 1, 0]
+
+
+def test_subfolders_are_read_and_partitions_label_their_rows(tmp_path):
+    frame = pd.DataFrame({"store": IDS, "y": list(VALUES)})
+    frame.to_parquet(tmp_path, partition_cols=["store"])
+    (tmp_path / "_SUCCESS").touch()
+
+    draws = read_draws(tmp_path)
+
+    np.testing.assert_array_equal(draws.values[draws.positions(frame)], VALUES)
+
+
+@pytest.mark.parametrize("name", ["more.orc", "old/more", "_delta_log/0.json"])
+def test_no_file_of_a_folder_is_skipped(stored, tmp_path, name):
+    stored({"y": list(VALUES)})
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).touch()
+
+    with pytest.raises(InputError, match=name.removesuffix("/0.json")):
+        read_draws(tmp_path)
+
+
+def test_a_folder_with_two_stan_runs_is_refused_unless_its_files_are_listed(tmp_path):
+    files = [Path(shutil.copy(STAN_OUTPUT / name, tmp_path)) for name in ["advi.csv", "sample.csv"]]
+    counts = [len(read_stan_csv(file)["y"]) for file in files]
+
+    assert read_draws(files, "y").n_draws == sum(counts)
+    with pytest.raises(InputError, match="not chains of one run"):
+        read_draws(tmp_path, "y")
+
+
+def test_generated_quantities_are_read_in_place_of_their_fit(tmp_path):
+    files = [shutil.copy(STAN_OUTPUT / n, tmp_path) for n in ["advi.csv", "from_advi_gq.csv"]]
+
+    expected = read_stan_csv(Path(files[1]))["y"].T
+    np.testing.assert_array_equal(read_draws(tmp_path, "y").values, expected)
+
+
+def test_an_option_that_cannot_apply_is_refused(stored, tmp_path, tidy):
+    np.save(tmp_path / "y.npy", VALUES)
+    cases = [
+        (tmp_path / "y.npy", {"variable": "y"}),
+        (STAN_OUTPUT / "advi.csv", {"variable": "y", "draw_axis": 1}),
+        (write_tree(tmp_path / "y.nc", posterior=posterior_array()), {"draw_axis": 2}),
+        (stored({"y": list(VALUES)}, "lists"), {"draw_axis": 0}),
+        (stored(tidy, "long"), {"draw_axis": 0}),
+        (stored({"y[1]": [1, 2], "y[2]": [3, 4]}, "wide"), {"draw_axis": 1}),
+        (stored(pd.DataFrame(VALUES), "matrix"), {"variable": "y", "draw_axis": 0}),
+    ]
+
+    for path, options in cases:
+        with pytest.raises(InputError, match=r"leave (it|that) out"):
+            read_draws(path, **options)

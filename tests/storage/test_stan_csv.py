@@ -135,11 +135,11 @@ def test_a_damaged_file_is_refused_with_the_cause(tmp_path, text, message):
         read_stan_csv(tmp_path / "fit.csv")
 
 
-def test_generated_quantities_without_their_fit_keep_every_row_and_say_so(tmp_path):
+def test_generated_quantities_without_their_fit_are_refused(tmp_path):
     path = edited(tmp_path, "from_advi_gq.csv", str)
 
-    with pytest.warns(UserWarning, match=r"advi\.csv, which is not beside it"):
-        assert len(read_stan_csv(path)["y"]) == 6
+    with pytest.raises(InputError, match=r"advi\.csv, which is not beside it"):
+        read_stan_csv(path)
 
 
 def test_a_missing_file_is_named(tmp_path):

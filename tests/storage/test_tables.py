@@ -360,3 +360,51 @@ def test_a_column_or_a_path_is_no_frame(values):
     assert not is_frame(values)
     with pytest.raises(InputError, match="rows must be a data frame"):
         as_frame(values, "rows")
+
+
+@pytest.mark.parametrize(
+    ("spelled", "expected"),
+    [
+        ("2024-01-02 10:00:00 UTC", "2024-01-02T10:00"),
+        ("2024/01/02 10:00 PM", "2024-01-02T22:00"),
+        ("Tue 2024.01.02", "2024-01-02"),
+        ("10:00 01/02/2024", "2024-02-01T10:00"),
+        ("01/02/2024, 10:00:05.5", "2024-02-01T10:00:05.5"),
+        ("10:00 2024-01-02", "2024-01-02T10:00"),
+        ("Jan 2 2024 10:00", "2024-01-02T10:00"),
+    ],
+)
+def test_a_day_first_date_swaps_nothing_beside_it(spelled, expected):
+    found = times(column("13/01/2024", spelled), "c")
+
+    assert list(found) == [np.datetime64("2024-01-13"), np.datetime64(expected)]
+
+
+@pytest.mark.parametrize("spelling", ["%y-%m-%d", "%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d-%b-%y"])
+@pytest.mark.parametrize("step", ["D", "W"])
+def test_even_steps_place_a_two_digit_year(spelling, step):
+    days = pd.date_range("2024-01-13", periods=30, freq=step)
+
+    np.testing.assert_array_equal(times(column(*days.strftime(spelling)), "c"), days)
+
+
+@pytest.mark.parametrize(
+    ("spelled", "cause"),
+    [
+        (("24-01-13",), "first or last"),
+        (("24-01-13", "24-01-14", "24-01-15"), "first or last"),
+        (("13/01/24", "02/03/24", "17/03/24"), "first or last"),
+        (("13/01/2024", "10:00 01/13/2024"), "both orders"),
+        (("2024-01-02 10:00+02:00", "2024-01-02 11:00"), "give every time its zone"),
+        (("13/01/2024 10:00 EST",), "EST"),
+        (("13/01/2024", "02/01"), "'02/01'"),
+    ],
+)
+def test_an_unclear_year_or_zone_is_refused(spelled, cause):
+    with pytest.raises(InputError, match=cause):
+        times(column(*spelled), "c")
+
+
+@pytest.mark.parametrize("zone", ["+02:00", " +0200", " GMT+2"])
+def test_an_offset_is_ahead_of_utc(zone):
+    assert times(column("13/01/2024 10:00" + zone), "c")[0] == np.datetime64("2024-01-13T08:00")
