@@ -19,6 +19,7 @@ from pdt.forecasts.draw_tables import from_table
 from pdt.forecasts.draw_trees import read_tree
 from pdt.forecasts.draws import Draws, as_draws
 from pdt.forecasts.stan_runs import is_by_product, is_stan_csv, read_chains
+from pdt.storage.location import Location
 from pdt.tables.cells import with_decimal_points, with_numbers
 from pdt.tables.csv_files import read_csv
 from pdt.tables.files import (
@@ -30,7 +31,7 @@ from pdt.tables.files import (
 )
 from pdt.tables.frames import UNNAMED_INDEX, indexed_frame, is_frame
 from pdt.tables.headers import match_headers
-from pdt.tables.pieces import partition_values
+from pdt.tables.pieces import Piece
 
 _FORMATS = {
     "netCDF": (".nc", ".nc4", ".netcdf"),
@@ -174,8 +175,8 @@ def _joined(parts: list[pa.Table], files: list[Path], *, is_text: bool) -> pd.Da
     root, tables = os.path.commonpath([file.absolute().parent for file in files]), []
     for part, file in zip(parts, files, strict=True):
         part = with_plain_types(part)
-        folders = file.absolute().parent.relative_to(root).as_posix()
-        for name, value in partition_values(folders).items():
+        folders = "/".join(f for f in file.absolute().parent.relative_to(root).parts if "=" in f)
+        for name, value in Piece(Location.of(file), folders, len(part)).partition_values.items():
             if name not in part.column_names:
                 part = part.append_column(name, pa.repeat(pa.scalar(value, pa.string()), len(part)))
         tables.append(part)

@@ -21,7 +21,7 @@ def read_tree(path: Path, variable: str | None, draw_axis: int | None, group: st
         options = {"engine": "zarr", "consolidated": False}
     # As a tree, since a group's labels may be stored only in the groups above it.
     with xr.open_datatree(path, **options) as tree:
-        groups = {node.path: dict(node.data_vars) for node in tree.subtree}
+        groups: dict[str, Any] = {node.path: dict(node.data_vars) for node in tree.subtree}
         group = _choose_group(groups, variable, group)
         array = groups[group][choose_variable(variable, list(groups[group]))].load()
         drawn = [axis for axis, dim in enumerate(array.dims) if dim in ("chain", "draw", "sample")]

@@ -13,7 +13,15 @@ from pdt.tables.headers import header_key
 
 _SAMPLER_COUNTERS = ("draw", "iteration", "iter")
 # Beside a sampler's counters, these label rows.
-_OTHER_COUNTERS = ("outputtypeid", "sample", "sim", "simulation", "replicate", "rep", "trajectory")
+_OTHER_COUNTERS: tuple[str, ...] = (
+    "outputtypeid",
+    "sample",
+    "sim",
+    "simulation",
+    "replicate",
+    "rep",
+    "trajectory",
+)
 _OTHER_COUNTERS += ("member", "ensemblemember", "realization", "realisation")
 
 

@@ -1,7 +1,7 @@
 """Read a column's cells as numbers, flags or times, however they are spelled."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,8 @@ from pdt.tables.dates import parse_dates
 
 TOTAL_TO_LARGEST = 5  # a smaller last value, as in 1, 0, 1, 2, can be the sum by chance
 
+_LAST_ROWS = 1000
+_TOTAL = ("total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal")
 _MISSING = ["", "na", "n/a", "#n/a", "nan", "null"]
 _TRUE = ["true", "t", "yes", "y", "1", "1.0"]
 _FALSE = ["false", "f", "no", "n", "0", "0.0"]
@@ -106,16 +108,32 @@ def with_numbers(table: pa.Table, text_columns: Collection[str]) -> pa.Table:
     return pa.table(columns)
 
 
-def refuse_totals(table: pa.Table, numeric: Collection[str], path: object) -> None:
-    for name in sorted(set(numeric) - set(_text_among(table, numeric))):
-        values = _floats(table[name])
-        above, last = values[:-1][np.isfinite(values[:-1])], values[-1:].sum()
-        stands_out = abs(last) > TOTAL_TO_LARGEST * np.abs(above).max(initial=0)
-        if stands_out and math.isclose(last, above.sum(), rel_tol=1e-3):
+def refuse_totals(
+    end: pa.Table, numeric: Collection[str], path: object, whole: Callable[[], Iterable[pa.Table]]
+) -> None:
+    """Refuse a file that ends in a row of totals. It is read ``whole`` only if its ``end`` may."""
+    end = end.slice(max(len(end) - _LAST_ROWS, 0))
+    cells = (str(column[-1].as_py()).lower() for column in end.columns if len(end))
+    ratio = 1 if any(cell in _TOTAL for cell in cells) else TOTAL_TO_LARGEST
+    for name in sorted(set(numeric) & set(end.column_names)):
+        last = (values := _amounts(end[name]))[-1:].sum()
+        if np.count_nonzero(ratio * np.abs(values) >= abs(last)) != 1:
+            continue
+        total, n_large = 0.0, 0
+        for values in (_amounts(part[name]) for part in whole()):
+            total += values.sum()
+            n_large += int(np.count_nonzero(ratio * np.abs(values) >= abs(last)))
+        if last and n_large == 1 and math.isclose(last, total - last, rel_tol=1e-3):
             raise InputError(
                 f"{path} ends in a row of totals: the last value of column {name!r}, {last:g}, is "
                 "the sum of those above it. Delete that row or, if it is data, move it up"
             )
+
+
+def _amounts(column: pa.ChunkedArray) -> Array:
+    """Return numbers or their text as floats, with zero for what adds nothing to a sum."""
+    parsed = _parse_numbers(_words(column.cast(pa.string())))
+    return np.nan_to_num([] if parsed is None else _floats(parsed), posinf=0, neginf=0)
 
 
 def _text_among(table: pa.Table, names: Collection[str]) -> list[str]:

@@ -69,7 +69,9 @@ def _without_zones(text: "pd.Series[str]") -> "tuple[pd.Series[str], Array]":
     is_zoned = (bare != text).to_numpy(dtype=bool)
     codes, zones = pd.factorize(text[is_zoned].str.replace(f"^.*?{_ZONED}.*$", r"\2", regex=True))
     parts = pd.Series(zones).str.extract(_OFFSET).fillna("0")
-    minutes = (60 * parts[1].astype(int) + parts[2].astype(int)) * np.where(parts[0] == "-", -1, 1)
+    minutes: Any = (60 * parts[1].astype(int) + parts[2].astype(int)) * np.where(
+        parts[0] == "-", -1, 1
+    )
     offset = np.full(len(text), np.timedelta64("NaT", "us"))
     offset[is_zoned] = minutes.to_numpy().astype("m8[m]")[codes]
     return bare, offset
@@ -136,8 +138,8 @@ def _short_year_leads(parts: pd.DataFrame, text: "pd.Series[Any]", column: str) 
 
 
 def _is_even(days: "pd.Series[Any]") -> bool:
-    dates = pd.DatetimeIndex(days.unique()).sort_values()
-    return len(dates) > 2 and pd.infer_freq(dates) is not None
+    steps = np.diff(np.unique(days.to_numpy().astype("M8[D]"))).astype(int)
+    return len(steps) > 1 and bool(np.ptp(steps) <= 3)  # as weekends and short months make them
 
 
 def _is_day_first(parts: pd.DataFrame, text: "pd.Series[Any]", column: str) -> bool:

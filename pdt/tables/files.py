@@ -16,7 +16,7 @@ CSV_SUFFIXES = tuple(
     text + packed for packed in ("", *COMPRESSIONS) for text in (".csv", ".tsv", ".txt")
 )
 # Parquet compresses inside the file, though writers often name the codec last.
-PARQUET_SUFFIXES = (".parquet", ".pq", ".parq", ".pqt")
+PARQUET_SUFFIXES: tuple[str, ...] = (".parquet", ".pq", ".parq", ".pqt")
 PARQUET_SUFFIXES += tuple(f".parquet.{codec}" for codec in ("gzip", "gz", "snappy", "zstd", "zst"))
 IPC_SUFFIXES = (".arrow", ".feather", ".ipc")
 SUFFIXES = CSV_SUFFIXES + PARQUET_SUFFIXES + IPC_SUFFIXES
@@ -43,7 +43,7 @@ def read_table(
     if is_csv:
         numeric = set(columns) - set(text_columns)
         table = with_numbers(with_decimal_points(table, numeric, path), text_columns)
-        refuse_totals(table, numeric, path)
+        refuse_totals(table, numeric, path, lambda: [table])
     return to_frame(table)
 
 

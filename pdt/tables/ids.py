@@ -67,7 +67,7 @@ def _without_periods(ids: Ids, other: Ids) -> Ids:
     """A period stands for its start, or for the ordinal that a Parquet file holds of it."""
     if not isinstance(ids.dtype, pd.PeriodDtype):
         return ids
-    return ids.astype("int64") if other.dtype.kind == "i" else ids.dt.to_timestamp()
+    return ids.astype("int64") if other.dtype.kind == "i" else ids.dt.start_time
 
 
 def _date_codes(ours: Ids, theirs: Ids) -> Indices | None:

@@ -36,7 +36,8 @@ def level_names(values: "pd.Series[Any]") -> "pd.Categorical[str]":
     names = plainly(pd.Series([as_text(value) for value in np.asarray(distinct)], dtype="string"))
     if (dates := spelled_dates(names[names != ""], values.name)) is not None:
         names[names != ""] = [as_text(date) for date in dates]
-    return pd.Categorical(names.tolist())[codes]
+    spelled: list[str] = names.tolist()
+    return pd.Categorical(spelled)[codes]
 
 
 def level_indices(values: "pd.Series[Any]", levels: Sequence[str]) -> Array:
