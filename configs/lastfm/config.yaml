@@ -7,7 +7,7 @@ data:
 model:
   python: model.py:MatrixFactorization
 resampling: {scheme: folds, count: 5}
-features: {draws: 1000, quantiles: 20}
+features: {quantiles: 20}
 loss: {name: tilted, level: 0.5}
 method: committee
 seed: 1

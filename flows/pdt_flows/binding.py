@@ -1,7 +1,10 @@
 """Turn a config into a study and its table, with every check that needs no server and no fit."""
 
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,18 +23,83 @@ from pdt.models.source import Reads, UserFunction, UserObject
 from pdt.models.stan.inference import Inference
 from pdt.models.stan.model import StanModel
 from pdt.models.stored import StoredDraws
-from pdt.pipeline.job import Study, costs_in, default_member_draws
-from pdt.pipeline.rows import divide, table_faults
+from pdt.models.trial import try_model
+from pdt.pipeline.as_of import as_of, days_of
+from pdt.pipeline.job import GROUP, Study, costs_in, default_member_draws
+from pdt.pipeline.loss_check import check_loss
+from pdt.pipeline.rows import check_decidable, divide, table_faults, trains
 from pdt.storage.location import Location
+from pdt.tables.cells import numbers
 from pdt.tables.columns import Columns
 from pdt.tables.files import read_table
 from pdt_flows.config import Config
 from pdt_flows.stored_draws import DRAWS, with_draws
+from pdt_flows.unused import unused_options
 
 
-def bind(config: Config, *, thorough: bool = False) -> tuple[Study, pd.DataFrame]:
-    """Raise one error that lists every mismatch. ``thorough`` also has Stan parse the program."""
-    faults: list[str] = []
+class Checked(NamedTuple):
+    n_training: int
+    n_deciding: int
+    notes: list[str]
+
+
+@dataclass
+class _Findings:
+    """Gathers the faults, so that one error lists them all. Notes stop no job."""
+
+    faults: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def attempt(self, key: str, trial: Callable[..., str | None], *arguments: Any) -> None:
+        try:
+            if note := trial(*arguments):
+                self.notes.append(f"{key}: {note}")
+        except InputError as error:
+            self.faults.append(f"{key}: {error}")
+
+    @contextmanager
+    def raised(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.faults.append(str(error))
+        if self.faults:
+            raise InputError("\n".join(self.faults))
+
+
+def bind(config: Config) -> tuple[Study, pd.DataFrame]:
+    """Raise one error that lists every mismatch."""
+    found = _Findings()
+    with found.raised():
+        return _bind(config, found, thorough=False)
+
+
+def check(config: Config, *, thorough: bool = False) -> Checked:
+    """Raise what a run would before its fits.
+
+    ``thorough`` also has Stan parse the program, tries the model, and lets no idle option pass.
+    """
+    found = _Findings()
+    with found.raised():
+        study, table = _bind(config, found, thorough=thorough)
+        training, deciding, _ = divide(table, study)
+        if thorough:
+            rows = training.drop(columns=GROUP)
+            found.attempt("model", try_model, study.model, rows, study.columns)
+            found.attempt("data", check_decidable, deciding, study)
+    return Checked(len(training), len(deciding), found.notes)
+
+
+def has_dates(config: Config) -> bool:
+    """Tell whether the column of times holds dates, and not only numbers."""
+    table = _table(config, losses.SquaredLoss())
+    return days_of(table, config.resampling.column or "", config.schedule.timezone) is not None
+
+
+def _bind(config: Config, found: _Findings, *, thorough: bool) -> tuple[Study, pd.DataFrame]:
+    """Raise the faults that leave no study to build, and add the others to ``found``."""
+    for unused in unused_options(config):
+        (found.notes if unused.is_harmless and not thorough else found.faults).append(str(unused))
     with under("model.reads"):
         reads = hash_files(config.model.reads or (), config.folder)
     loss = _loss(config, reads)
@@ -46,11 +114,19 @@ def bind(config: Config, *, thorough: bool = False) -> tuple[Study, pd.DataFrame
         resampling = replace(resampling, scheme="bootstrap")
     table = _table(config, loss)
     columns = _columns(config, table)
-    faults += table_faults(table, columns, resampling)
+    faults = table_faults(table, columns, resampling)
+    if not faults and config.loss.function:
+        outcomes = numbers(table, columns.outcome)[trains(table, columns)]
+        found.attempt("loss.function", check_loss, loss, outcomes, feasible)
+    if resampling.scheme == "time" and config.features.items and not columns.items:
+        faults.append("features.items: not used, as no item has more than one row")
     try:
         model, table = _model(config, table, columns, reads)
-        if isinstance(model, StanModel):
-            faults += model.mismatches(table) if thorough else model.data_mismatches(table)
+        if isinstance(model, StanModel) and thorough:
+            faults += model.mismatches(table)
+        elif isinstance(model, StanModel):
+            faults += model.data_mismatches(table)
+            found.notes += model.unused_inputs()
     except InputError as error:
         faults += [] if any(fault in str(error) for fault in faults) else [str(error)]
     if faults:
@@ -69,22 +145,13 @@ def bind(config: Config, *, thorough: bool = False) -> tuple[Study, pd.DataFrame
     return study, table
 
 
-def check(config: Config, *, thorough: bool = False) -> tuple[int, int]:
-    """Return the numbers of rows to train on and to decide, or raise what a run would."""
-    study, table = bind(config, thorough=thorough)
-    training, deciding, _ = divide(table, study)
-    return len(training), len(deciding)
-
-
 def _loss(config: Config, reads: Reads) -> losses.Loss:
     section = config.loss
     with under("loss"):
         if section.function is not None:
-            custom = losses.CustomLoss(
-                UserFunction(UserObject.read(section.function, config.folder, reads))
-            )
-            custom(np.ones(3), np.ones(3))
-            return custom
+            function = UserObject.read(section.function, config.folder, reads)
+            function.load()
+            return losses.CustomLoss(UserFunction(function))
         kinds: dict[str, type[losses.Loss]] = {
             "squared": losses.SquaredLoss,
             "absolute": losses.AbsoluteLoss,
@@ -132,14 +199,19 @@ def _model(
     config: Config, table: pd.DataFrame, columns: Columns, reads: Reads
 ) -> tuple[Model, pd.DataFrame]:
     section, base = config.model, config.folder
+    if section.draws:  # first, as draws with no labels go by their place in the whole table
+        with under("model.draws"):
+            table = with_draws(config, table)
+    if (day := config.data.as_of) is not None:
+        time, zone = config.resampling.column or "", config.schedule.timezone
+        table = as_of(table, day, time=time, outcome=columns.outcome, zone=zone)
     if section.python is not None:
         timeout = config.inference.timeout
         return PythonModel.bind(
             section.python, base=base, hidden=columns.hidden, timeout=timeout, reads=reads
         ), table
     if section.stan is None:
-        with under("model.draws"):
-            return StoredDraws(DRAWS), with_draws(config, table)
+        return StoredDraws(DRAWS), table
     inference = Inference(**config.inference.model_dump(), n_draws=config.features.draws)
     model = StanModel.bind(
         Path(section.stan).expanduser(),

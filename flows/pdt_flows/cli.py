@@ -64,21 +64,23 @@ def init(
 
 @app.command()
 def check(config: ConfigPath, overrides: Overrides = None) -> None:
-    """Compare the config, the table and the model, and list every mismatch. Nothing is fitted."""
+    """List every mismatch between the config, the table, the model and the loss."""
     from pdt_flows import binding
-    from pdt_flows.amortize.binding import bind
-    from pdt_flows.amortize.config import SimulatorConfig, is_for_simulator
+    from pdt_flows.amortize import binding as simulators
     from pdt_flows.config import Config
-    from pdt_flows.config_file import read_config
+    from pdt_flows.config_file import read_any_config
+    from pdt_flows.runtime.janitor import cleaned_up
 
-    if is_for_simulator(config, overrides or ()):
-        bind(read_config(SimulatorConfig, config, overrides or ()))
+    settings = read_any_config(config, overrides or ())
+    if not isinstance(settings, Config):
+        simulators.check(settings)
         print("No mismatches. The simulator itself has not been run.")
         return
-    n_training, n_deciding = binding.check(
-        read_config(Config, config, overrides or ()), thorough=True
-    )
-    print(f"No mismatches: {n_training:,} rows to train on and {n_deciding:,} to decide.")
+    with cleaned_up():
+        n_training, n_deciding, notes = binding.check(settings, thorough=True)
+    _mention(notes)
+    verdict = "No other mismatches" if notes else "No mismatches"
+    print(f"{verdict}: {n_training:,} rows to train on and {n_deciding:,} to decide.")
 
 
 @app.command()
@@ -89,10 +91,12 @@ def run(config: ConfigPath, out: Out, overrides: Overrides = None) -> None:
     from pdt_flows import binding, summaries
     from pdt_flows.config import Config
     from pdt_flows.config_file import read_config
+    from pdt_flows.overrides import refuse_schedule
     from pdt_flows.runtime.session import session
 
     settings, output = read_config(Config, config, overrides or ()), Output(Location.of(out))
-    binding.check(settings)
+    refuse_schedule(overrides or ())
+    _mention(binding.check(settings).notes)
     output.check(RUN_NAMES)
     with session(settings):
         from pdt_flows.train import train
@@ -110,9 +114,11 @@ def amortize(config: ConfigPath, out: Out, overrides: Overrides = None) -> None:
     from pdt_flows.amortize.binding import NAMES, bind
     from pdt_flows.amortize.config import SimulatorConfig
     from pdt_flows.config_file import read_config
+    from pdt_flows.overrides import refuse_schedule
     from pdt_flows.runtime.session import session
 
     settings = read_config(SimulatorConfig, config, overrides or ())
+    refuse_schedule(overrides or ())
     output = Output(Location.of(out))
     bind(settings)
     output.check(NAMES)
@@ -147,11 +153,14 @@ def score(
     from pdt.storage.publishing import SCORE_NAMES, Output
     from pdt_flows import summaries
     from pdt_flows.config_file import read_job_settings
+    from pdt_flows.overrides import key_of
     from pdt_flows.runtime.session import session
     from pdt_flows.scorers import find_scorer
     from pdt_flows.small_jobs import score_if_small
 
     settings = read_job_settings(config, overrides or ())
+    if "device" in map(key_of, overrides or ()):
+        _mention(["device: not used, as scoring runs on CPUs"])
     trained, source = Location.of(run), Location.of(rows)
     output = Output(Location.of(out), date.date() if date else None)
     scorer = find_scorer(trained, source, output, keep or ())
@@ -181,13 +190,20 @@ def serve(
 ) -> None:
     """Train, score and evaluate on the config's schedule, as Prefect deployments."""
     from pdt.storage.location import Location
+    from pdt_flows.overrides import idle_keys, refuse_idle
     from pdt_flows.runtime.server import quieten
 
     if date is None and (until or job):
         raise typer.BadParameter("--until and --job need --date")
     quieten()
     from pdt_flows import serve as serving
+    from pdt_flows.scheduled import job_settings
 
+    if job:
+        job_settings(config, overrides or ())  # an unknown key is named as such
+        trains = [Job.TRAIN] * (Job.SCORE in job)  # if it finds no run
+        idle = idle_keys(overrides or (), [*job, *trains])
+        refuse_idle([key for key in idle if not key.endswith(".cron")], "no --job reads it")
     arguments = config, Location.of(out), overrides or ()
     if date is None:
         serving.serve(*arguments)
@@ -277,6 +293,11 @@ def reproduce(
         for experiment in experiments:
             print(reproduce(experiment.name, out, data, quick, overrides), end="\n\n")
     print(f"Plots and tables: {out}")
+
+
+def _mention(notes: list[str]) -> None:
+    for note in notes:
+        print(f"Note: {note}")
 
 
 def _without_keys(arguments: list[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """The config file, validated. Field descriptions are the source of the reference in the docs."""
 
+import datetime
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -47,6 +48,8 @@ class Data(Section):
     """A column that is true where the outcome is only a lower bound."""
     keep: Names = []
     """Further columns to copy to the decisions."""
+    as_of: datetime.date | None = None
+    """Under the scheme `time`, learn only from the rows that are earlier than this date."""
 
 
 class Model(Section):
@@ -301,3 +304,9 @@ class Config(JobConfig):
     """The default committee, the paper's network, or its quantile-only decision maker."""
     prior: Prior = Prior()
     """How faithful decisions stay to the model."""
+
+    @model_validator(mode="after")
+    def _has_times_to_cut_by(self) -> Self:
+        if self.data.as_of and self.resampling.scheme != "time":
+            raise ValueError("data.as_of needs resampling: {scheme: time, column: ...}")
+        return self

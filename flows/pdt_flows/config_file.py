@@ -3,7 +3,7 @@
 import difflib
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -13,7 +13,9 @@ from pydantic_core import ErrorDetails
 
 from pdt.errors import InputError
 from pdt.storage.access_keys import take_keys
-from pdt_flows.config import LOSS_PARAMETERS, JobConfig
+from pdt_flows.amortize.config import SimulatorConfig
+from pdt_flows.config import LOSS_PARAMETERS, Config, JobConfig
+from pdt_flows.overrides import is_under, key_of, refuse_idle
 
 MAX_BYTES = 1_000_000
 
@@ -65,12 +67,29 @@ def read_config(kind: type[C], path: Path | None, overrides: Sequence[str] = ())
     return _validate(kind, read_values(path, overrides), path)
 
 
+def read_any_config(path: Path, overrides: Sequence[str] = ()) -> Config | SimulatorConfig:
+    if "simulations" in (values := read_values(path, overrides)):
+        return _validate(SimulatorConfig, values, path)
+    return _validate(Config, values, path)
+
+
 def read_job_settings(path: Path | None, overrides: Sequence[str] = ()) -> JobConfig:
-    """Read only the sections that all configs share, such as ``cluster``."""
-    shared = {k: v for k, v in read_values(path).items() if k in JobConfig.model_fields}
-    for override in overrides:
-        _apply(shared, override)
-    return _validate(JobConfig, shared, path)
+    """Read where to run a job whose other settings are fixed."""
+    if fixed := [key for key in map(key_of, overrides) if not is_under(key, ["cluster", "device"])]:
+        nearest = _nearest(
+            fixed[0], [key for key in _keys(JobConfig) if is_under(key, ["cluster"])]
+        )
+        refuse_idle(
+            fixed, "only cluster applies here" + f"; did you mean {nearest}?" * bool(nearest)
+        )
+    return read_shared(path, overrides)
+
+
+def read_shared(path: Path | None, overrides: Sequence[str]) -> JobConfig:
+    """Pass over the sections that only training reads, but refuse one that no config has."""
+    skipped = {*Config.model_fields, *SimulatorConfig.model_fields} - {*JobConfig.model_fields}
+    values = read_values(path, overrides)
+    return _validate(JobConfig, {k: v for k, v in values.items() if k not in skipped}, path)
 
 
 def _validate(kind: type[C], values: dict[str, Any], path: Path | None) -> C:
@@ -135,22 +154,41 @@ def _describe(kind: type[BaseModel], fault: ErrorDetails) -> str:
     if fault["type"] == "missing":
         return f"{place} is required"
     if fault["type"] == "extra_forbidden":
-        known = _keys_at(kind, fault["loc"][:-1])
-        close = difflib.get_close_matches(str(fault["loc"][-1]).lower(), known, n=1)
-        advice = f"did you mean {close[0]}?" if close else f"the keys here are {', '.join(known)}"
-        return f"unknown key {place}; {advice}"
+        return _of_unknown_key(kind, place, fault["input"])
     if fault["type"] == "value_error":
         return f"{place}: {fault['msg'].removeprefix('Value error, ')}".removeprefix(": ")
     given = take_keys(repr(fault["input"]))
     return f"{place}: {fault['msg'].replace('Input should', 'must')}, not {given:.60}"
 
 
-def _keys_at(kind: type[BaseModel], place: tuple[int | str, ...]) -> list[str]:
-    for name in place:
-        annotation = kind.model_fields[str(name)].annotation
-        kind = next(
-            each
-            for each in (annotation, *get_args(annotation))
-            if isinstance(each, type) and issubclass(each, BaseModel)
-        )
-    return [field.alias or name for name, field in kind.model_fields.items()]
+def _of_unknown_key(kind: type[BaseModel], place: str, value: Any) -> str:
+    """Suggest the same key in another section, or a like one in this section, or in any."""
+    keys, whole = list(_keys(kind)), place
+    while isinstance(value, dict) and len(value) == 1:
+        [(name, value)] = value.items()
+        whole += f".{name}"
+    section, _, name = place.rpartition(".")
+    here = [last for key in keys for first, _, last in [key.rpartition(".")] if first == section]
+    moved = [key for key in keys if key.endswith(f".{whole}")]
+    if not moved and (close := difflib.get_close_matches(name.lower(), here, n=1)):
+        return f"unknown key {place}; did you mean {close[0]}?"
+    if nearest := " or ".join(moved) or _nearest(whole, keys):
+        return f"unknown key {whole}; did you mean {nearest}?"
+    return f"unknown key {place}; the keys here are {', '.join(here)}"
+
+
+def _nearest(key: str, keys: Sequence[str]) -> str | None:
+    """Compare ``key`` with whole keys, and with their ends, as it may lack a section."""
+    ends = {each.split(".", n)[-1]: each for n in (2, 1, 0) for each in keys}
+    last = key.rpartition(".")[2]
+    close = difflib.get_close_matches(key.lower(), ends, n=1, cutoff=0.8)
+    return ends[close[0]] if close else ends.get(last)
+
+
+def _keys(kind: type[BaseModel]) -> Iterator[str]:
+    """Yield every key, dotted, sections included."""
+    for name, field in kind.model_fields.items():
+        yield field.alias or name
+        for each in (field.annotation, *get_args(field.annotation)):
+            if type(each) is type(BaseModel):
+                yield from (f"{name}.{key}" for key in _keys(each))

@@ -2,7 +2,6 @@
 
 import datetime
 import json
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 from zoneinfo import ZoneInfo
 
-from prefect import Flow, get_run_logger
+from prefect import Flow, get_client, get_run_logger
 from prefect.runtime import deployment, flow_run
 
 from pdt.errors import InputError
@@ -18,16 +17,20 @@ from pdt.pipeline.follow_up import NoOutcomesError, evaluate
 from pdt.storage.history import EVALUATIONS, RUNS, History
 from pdt.storage.location import Location
 from pdt_flows import binding, summaries
-from pdt_flows.amortize.binding import check_schedule
-from pdt_flows.amortize.config import SimulatorConfig, is_for_simulator
+from pdt_flows.amortize import binding as simulators
+from pdt_flows.amortize.config import SimulatorConfig
 from pdt_flows.amortize.flow import run_amortizing
 from pdt_flows.artifacts import show_follow_up
 from pdt_flows.config import Config, JobConfig
-from pdt_flows.config_file import read_config, read_job_settings
+from pdt_flows.config_file import read_any_config, read_shared
+from pdt_flows.overrides import idle_keys, is_under, key_of, refuse_idle
 from pdt_flows.policy import job_flow
 from pdt_flows.runtime.progress import console
 from pdt_flows.score import run_scoring
 from pdt_flows.train import run_training
+from pdt_flows.unused import refuse_unused, unused_options
+
+TABLE_KEYS = {Config: "data.path", SimulatorConfig: "simulations.table"}
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Day:
     settings: JobConfig
     history: History
     date: datetime.date
+    is_chosen: bool  # by the user, and not by the schedule
 
     @classmethod
     def read(
@@ -48,41 +52,85 @@ class Day:
         settings = job_settings(Path(config), overrides or ())
         due = flow_run.scheduled_start_time.astimezone(ZoneInfo(settings.schedule.timezone))
         history = History(Location.of(out))
-        return cls(Path(config), overrides or (), settings, history, date or due.date())
+        return cls(Path(config), overrides or (), settings, history, date or due.date(), bool(date))
 
     def locate(self, template: str) -> Location:
         return Location.of(template.replace("{date}", str(self.date)), self.settings.folder)
 
 
 def job_settings(config: Path, overrides: Sequence[str]) -> JobConfig:
-    """Leave the overrides of other sections, such as the loss, to the training flow."""
-    sections = [re.split("[.=]", each.strip())[0] for each in overrides]
-    pairs = zip(sections, overrides, strict=True)
-    return read_job_settings(config, [o for name, o in pairs if name in JobConfig.model_fields])
+    """Every job refuses an unknown key, though it may be one that only training would read."""
+    keys = [key_of(each) for each in overrides]
+    if all(is_under(key, JobConfig.model_fields) for key in keys):
+        return read_shared(config, overrides)
+    settings = read_any_config(config, overrides)
+    if settings.schedule.train and settings.schedule.train.table:
+        replaced = [key for key in keys if key in TABLE_KEYS.values()]
+        refuse_idle(replaced, "the schedule trains on schedule.train.table")
+    return settings
 
 
 def check_training(config: Path, overrides: Sequence[str]) -> None:
     """Raise now what each training would. A table that differs by date may not be there yet."""
-    if is_for_simulator(config, overrides):
-        check_schedule(read_config(SimulatorConfig, config, overrides))
-        return
-    settings = read_config(Config, config, overrides)
-    if not (settings.schedule.train and settings.schedule.train.table):
+    settings = read_any_config(config, overrides)
+    if settings.schedule.train and settings.schedule.train.table:
+        refuse_unused(settings)
+    elif isinstance(settings, Config):
         binding.check(settings)
+    else:
+        simulators.bind(settings)
 
 
 def _train(day: Day) -> str:
     overrides, timetable = list(day.overrides), day.settings.schedule.train
-    simulates = is_for_simulator(day.config, overrides)
-    if timetable and timetable.table:
-        key = "simulations.table" if simulates else "data.path"
-        overrides.append(f"{key}={json.dumps(day.locate(timetable.table).uri)}")
+    table = timetable.table if timetable else None
+    settings = read_any_config(day.config, overrides)
+    if table:
+        overrides.append(f"{TABLE_KEYS[type(settings)]}={json.dumps(day.locate(table).uri)}")
+        settings = read_any_config(day.config, overrides)
     output, work = day.history.result(RUNS, day.date), day.history.work
-    if simulates:
-        settings = read_config(SimulatorConfig, day.config, overrides)
+    if isinstance(settings, SimulatorConfig):
         return summaries.of_amortizing(run_amortizing(settings, output, work, guarded=True), output)
-    report = run_training(read_config(Config, day.config, overrides), output, work, guarded=True)
-    return summaries.of_training(report, output)
+    for unused in unused_options(settings):
+        _mention(str(unused))
+    if "{date}" not in (table or ""):
+        settings = _as_it_stood(settings, day)
+    return summaries.of_training(run_training(settings, output, work, guarded=True), output)
+
+
+def _as_it_stood(settings: Config, day: Day) -> Config:
+    """Keep from a run for another date than today the outcomes that its date had not yet seen."""
+    today = datetime.datetime.now(ZoneInfo(settings.schedule.timezone)).date()
+    is_past = day.date < today
+    if not (is_past or day.is_chosen):
+        return settings
+    # Numbered times cannot be cut. That fails a past date that was asked for, but no late run.
+    must_cut = is_past and day.is_chosen
+    if settings.resampling.scheme == "time" and (must_cut or binding.has_dates(settings)):
+        as_of = min(day.date, settings.data.as_of or day.date)
+        data = settings.data.model_copy(update={"as_of": as_of})
+        return settings.model_copy(update={"data": data})
+    if is_past:
+        _mention(f"with no dates under the scheme time, {day.date} learns from the table as it is")
+    return settings
+
+
+def _check_overrides(day: Day, job: str) -> None:
+    """All jobs share what ``pdt serve`` was given. What is given to one run must affect it."""
+    if not (idle := idle_keys(day.overrides, [job])):
+        return
+    if not deployment.id:
+        _mention(f"{', '.join(idle)}: left to the other jobs, as {job} does not read it")
+        return
+    with get_client(sync_client=True) as client:
+        shared = client.read_deployment(deployment.id).parameters.get("overrides") or ()
+    own = [each for each in day.overrides if each not in shared]
+    refuse_idle(idle_keys(own, [job]), f"a run of {job} does not read it")
+
+
+def _mention(note: str) -> None:
+    get_run_logger().warning("%s", note)
+    print(f"Note: {note}", flush=True)
 
 
 def _score(day: Day) -> str:
@@ -92,6 +140,8 @@ def _score(day: Day) -> str:
         get_run_logger().warning("No run is as early as %s, so one is trained first", day.date)
         print(_train(day), flush=True)
         run = day.history.result(RUNS, day.date)
+    else:
+        _check_overrides(day, "score")
     rows, output = day.locate(timetable.rows), day.history.decisions(day.date)
     manifest = run_scoring(day.settings, run.root, rows, output, timetable.keep, "parquet")
     return summaries.of_scoring(manifest, output)
@@ -100,6 +150,7 @@ def _score(day: Day) -> str:
 def _evaluate(day: Day) -> str:
     if (timetable := day.settings.schedule.evaluate) is None:
         raise InputError(f"{day.config} has no schedule.evaluate")
+    _check_overrides(day, "evaluate")
     if not day.history.decisions(day.date).published():
         return "Nothing to evaluate yet: no date has been scored."
     try:
@@ -119,6 +170,11 @@ def _evaluate(day: Day) -> str:
     files = {"evaluation.json": report.to_json().encode(), "evaluation.txt": f"{report}\n".encode()}
     day.history.result(EVALUATIONS, day.date).publish(files)
     return "\n".join(report.sentences)
+
+
+def _train_alone(day: Day) -> str:
+    _check_overrides(day, "train")
+    return _train(day)
 
 
 def _run(job: Callable[[Day], str], *parameters: Any) -> None:
@@ -156,7 +212,7 @@ def train_day(
     config: str, out: str, date: datetime.date | None = None, overrides: list[str] | None = None
 ) -> None:
     """Train into `out`/runs. Give a `date` to run a past one again."""
-    _run(_train, config, out, date, overrides)
+    _run(_train_alone, config, out, date, overrides)
 
 
 @job_flow("pdt-scheduled-score", _named("Score"))

@@ -99,7 +99,8 @@ def serve() -> None:
         while True:
             sys.stdout.flush()
             pipe.send(answer)
-            answer = _answer(function, *pipe.recv(), nowhere)
+            arguments, timeout = pipe.recv()
+            answer = _answer(function, arguments, timeout, nowhere)
 
 
 def _answer(function: Callable[..., Any], arguments: Any, timeout: float, log: int) -> Any:

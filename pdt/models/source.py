@@ -81,6 +81,11 @@ class Source:
         if not self._is_in(copy):
             for name, text in self.files.items():
                 Location.of(copy / name).write_bytes(text.encode())
+        for file in (Location.of(uri) for uri, _ in self.reads):
+            # The code may look for these beside itself.
+            if file.is_local and file.is_file() and Path(file.path).is_relative_to(self.root):
+                name = Path(file.path).relative_to(self.root).as_posix()
+                Location.of(copy / name).write_bytes(file.read_bytes())
         return copy / self.name
 
     def _is_in(self, root: Path) -> bool:

@@ -81,6 +81,16 @@ def divide(table: pd.DataFrame, study: Study) -> tuple[pd.DataFrame, pd.DataFram
     return table[training], table[~training], left_out
 
 
+def check_decidable(deciding: pd.DataFrame, study: Study) -> None:
+    """Refuse rows to decide of which most lack an input, as when that is known only afterwards."""
+    rows = deciding[np.isnan(numbers(deciding, study.columns.outcome))].drop(columns=GROUP)
+    statuses = study.model.statuses(rows)
+    reasons = Counter(statuses[statuses != OK].tolist())
+    if reasons.total() > MOST_UNUSABLE * len(rows):
+        reason = reasons.most_common(1)[0][0]
+        raise InputError(f"most rows with no outcome would get no decision: {reason}")
+
+
 def _clusters(table: pd.DataFrame, resampling: Resampling) -> Indices:
     """Number the groups, or the times in order. A row with none gets -1."""
     if resampling.column is None:

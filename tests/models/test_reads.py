@@ -97,7 +97,8 @@ def test_a_simulator(at_price):
     assert keys[0] == keys[2] != keys[1]
 
 
-def test_a_stored_model_predicts_with_the_new_content_under_a_new_key(at_price):
+@pytest.mark.parametrize("code", [CODE, "# edited since"], ids=["same code", "edited code"])
+def test_a_stored_model_predicts_with_the_new_content_under_a_new_key(at_price, code):
     @dataclass(frozen=True)
     class Stored:
         models: dict
@@ -106,7 +107,7 @@ def test_a_stored_model_predicts_with_the_new_content_under_a_new_key(at_price):
     stored = Stored({0: study.model})
     assert with_current_reads(stored) is stored
 
-    at_price(2)
+    (at_price(2) / "code.py").write_text(code)
     model = with_current_reads(stored).models[0]
 
     assert next(model.predict({}, pd.DataFrame({"x": [1]}), seed=0))[0, 0] == 2

@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 
 from pdt.amortized.actions import Actions, Box, Choices, Interval
 from pdt.amortized.campaign import STATUS, Campaign
+from pdt.amortized.costs import Cost
 from pdt.amortized.policy import N_PROBES, probe
 from pdt.amortized.run import policy_columns
 from pdt.amortized.simulating import Experiment
@@ -14,6 +16,7 @@ from pdt.arrays import Array
 from pdt.errors import InputError, under
 from pdt.models.reads import hash_files
 from pdt.models.source import Reads, UserFunction, UserObject
+from pdt.pipeline.loss_check import TURN_IT, is_hill
 from pdt.randomness import Purpose, stream
 from pdt.storage.location import Location
 from pdt.storage.publishing import RUN_NAMES
@@ -24,6 +27,7 @@ from pdt.tables.headers import match_headers
 from pdt.tables.pieces import schema_of
 from pdt.tables.shards import find_files
 from pdt_flows.amortize.config import SimulatorConfig
+from pdt_flows.unused import refuse_unused
 
 SIMULATIONS = "simulations"
 NAMES = [*RUN_NAMES, SIMULATIONS]
@@ -31,6 +35,7 @@ NAMES = [*RUN_NAMES, SIMULATIONS]
 
 def bind(config: SimulatorConfig) -> tuple[Campaign, Experiment | Simulations]:
     """Return the campaign, and what to simulate or else the stored simulations."""
+    refuse_unused(config)
     with under("simulations.reads"):
         reads = hash_files(config.simulations.reads, config.folder)
     campaign = _campaign(config, reads)
@@ -49,12 +54,19 @@ def bind(config: SimulatorConfig) -> tuple[Campaign, Experiment | Simulations]:
     return campaign, source
 
 
-def check_schedule(config: SimulatorConfig) -> None:
-    """Raise now what each scheduled job would. A table that differs by date may not exist yet."""
-    if config.schedule.evaluate:
-        raise InputError("schedule.evaluate needs outcomes, and a simulator's decisions have none")
-    if not (config.schedule.train and config.schedule.train.table):
-        bind(config)
+def check(config: SimulatorConfig) -> None:
+    """Raise what ``bind`` does, and also name a cost that is a profit."""
+    campaign, source = bind(config)
+    if isinstance(source, Experiment):
+        theta = _prior_sample(source, campaign)
+    else:
+        theta = source.usable(N_PROBES)[0]
+    if (ends := config.decision.actions.interval) is not None:
+        cases = apply_target(theta, campaign.target)
+        if is_hill(Cost(campaign.cost).table(cases, np.linspace(*ends, 51))):
+            raise InputError(
+                f"decision.cost: it is a profit: it is lowest at an end of the interval. {TURN_IT}"
+            )
 
 
 def observations_of(config: SimulatorConfig) -> Location | None:

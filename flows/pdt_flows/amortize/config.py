@@ -1,14 +1,11 @@
 """The config of the simulator flow."""
 
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
 from pdt.amortized.fitting import Method
 from pdt_flows.config import JobConfig, Names, Section
-from pdt_flows.config_file import read_values
 
 DEFAULT_BUDGET = 10_000
 
@@ -96,7 +93,3 @@ class SimulatorConfig(JobConfig):
     """The rows to decide."""
     method: Method = "default"
     """PDT's own method, or one of the two published ones."""
-
-
-def is_for_simulator(path: Path, overrides: Sequence[str]) -> bool:
-    return "simulations" in read_values(path, overrides)

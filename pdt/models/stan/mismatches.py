@@ -14,7 +14,12 @@ _LARGEST_INT = 2**31 - 1
 
 def data_mismatches(declared: Mapping[str, Declaration], data: Mapping[str, Any]) -> list[str]:
     """Return every reason for which Stan would refuse ``data``, as far as the text tells."""
-    found = []
+    wrong = _wrong_sizes(declared, data)
+    found = [
+        f"model.inputs.{name}: it is {data[name]}, but all that it sizes have size {size}"
+        for name, size in wrong.items()
+    ]
+    data = {**data, **wrong}  # so that one cause is named once
     for name, declaration in declared.items():
         if name in data:
             faults = _faults(declaration, np.asarray(data[name]), data)
@@ -43,6 +48,20 @@ def out_of_bounds(
         limit = evaluate(declaration.bounds.get(side, ""), data)
         if limit is not None:
             yield f"{side}={limit:g}", beyond(values, limit)
+
+
+def _wrong_sizes(declared: Mapping[str, Declaration], data: Mapping[str, Any]) -> dict[str, int]:
+    """Return each size that several variables agree on, and that its own input contradicts."""
+    lengths: dict[str, list[int]] = {}
+    for name, declaration in declared.items():
+        if name in data and np.ndim(data[name]) == len(declaration.sizes):
+            for size, length in zip(declaration.sizes, np.shape(data[name]), strict=True):
+                lengths.setdefault(size, []).append(length)
+    return {
+        size: first
+        for size, (first, *others) in lengths.items()
+        if set(others) == {first} and isinstance(data.get(size), int) and data[size] != first
+    }
 
 
 def _faults(declaration: Declaration, values: Array, data: Mapping[str, Any]) -> Iterator[str]:

@@ -23,7 +23,7 @@ from pdt.models.stan.generated import SIZED_BY_ROWS, Generator, refusal
 from pdt.models.stan.inference import Inference, infer, thin
 from pdt.models.stan.mismatches import data_mismatches, out_of_bounds, sized_by
 from pdt.models.stan.probes import probe
-from pdt.models.stan.program import Declaration, block_text, declarations, read_program
+from pdt.models.stan.program import Declaration, block_text, declarations, outputs, read_program
 from pdt.tables.cells import numbers
 
 
@@ -131,7 +131,9 @@ class StanModel:
     def mismatches(self, table: pd.DataFrame) -> list[str]:
         """List all that disagrees between program, inputs and ``table``. Nothing is compiled."""
         error = syntax_error(self.program)
-        return [*([error] if error else []), *self.data_mismatches(table), *self._unused_inputs()]
+        if error and "Semantic error" not in error:
+            return [error]  # what is read from such a text cannot be trusted
+        return [*([error] if error else []), *self.data_mismatches(table), *self.unused_inputs()]
 
     def data_mismatches(self, table: pd.DataFrame) -> list[str]:
         """List the mismatches that are sure to fail a run, and that need no Stan to find."""
@@ -160,7 +162,7 @@ class StanModel:
             reasons.append(f"tuple and complex parameters are not supported ({', '.join(exotic)})")
         return [str(refusal(self.generated, reason)) for reason in reasons]
 
-    def _unused_inputs(self) -> list[str]:
+    def unused_inputs(self) -> list[str]:
         declared = declarations(self.program, "data")
         python = "\n".join(self.function.source.files.values()) if self.function else ""
         return [
@@ -202,10 +204,13 @@ class StanModel:
             yield checked_draws(result, span.stop - span.start, n_draws, function, predict)
 
     def _hint(self, cause: BaseException | None) -> str:
-        hidden = [name for name, variable in self.inputs.variables.items() if variable.hidden]
-        if isinstance(cause, KeyError) and str(cause).strip("'") in hidden:
+        if not isinstance(cause, KeyError):
+            return ""
+        variable = self.inputs.variables.get(str(cause).strip("'"))
+        if variable is not None and variable.hidden:
             return ". That input reads the outcome or its censoring, which predict never sees"
-        return ""
+        posterior, inputs = ", ".join(outputs(self.program)), ", ".join(self.inputs.visible)
+        return f". The program's posterior has {posterior}; the inputs are {inputs}"
 
 
 def _read_function(reference: str, base: Path, reads: Reads) -> UserObject:

@@ -16,9 +16,12 @@ _INCLUDE = re.compile(r'^[ \t]*#include\s+(?:"([^"]+)"|<([^>]+)>|(\S+))', re.MUL
 # Matched against text whose brackets have been emptied, so nesting needs no grammar.
 _DECLARATION = re.compile(
     r"\s*(?:array\s*\[(?P<array> *)\]\s*)?(?P<type>\w+)\b\s*(?:\( *\)\s*)?"
-    r"(?:<(?P<bounds>.*)>\s*)?(?:\[(?P<sizes> *)\]\s*)?(?P<names>\w+(?:\s*,\s*\w+)*)\s*",
+    r"(?:<(?P<bounds>[^<>]*)>\s*)?(?:\[(?P<sizes> *)\]\s*)?(?P<names>\w+(?:\s*,\s*\w+)*)\s*",
     re.DOTALL,
 )
+_DEFINITION = re.compile(_DECLARATION.pattern + "(?:=.*)?", re.DOTALL)
+_TYPE = re.compile(r"int|real|simplex|\w*(vector|matrix|ordered)|cholesky_factor_\w+")
+OUTPUT_BLOCKS = ("parameters", "transformed parameters", "generated quantities")
 _SQUARE_TYPES = ("cov_matrix", "corr_matrix", "cholesky_factor_cov", "cholesky_factor_corr")
 _OPERATORS = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul}
 
@@ -68,6 +71,19 @@ def declarations(program: Source, block: str) -> dict[str, Declaration] | None:
             return None
         found |= dict.fromkeys(_split(parts["names"]), _declaration(statement, parts))
     return None if rest.strip() else found
+
+
+def outputs(program: Source) -> dict[str, Declaration]:
+    """Return the variables that a fit has draws of, as far as their declarations can be read."""
+    found: dict[str, Declaration] = {}
+    for block in OUTPUT_BLOCKS:
+        text = block_text(program, block) or ""
+        for span in re.finditer(r"[^;}]+", _emptied(text)):
+            parts = _DEFINITION.fullmatch(span[0])
+            if parts is not None and _TYPE.fullmatch(parts["type"]):
+                declaration = _declaration(text[slice(*span.span())], parts)
+                found |= dict.fromkeys(_split(parts["names"]), declaration)
+    return found
 
 
 def evaluate(expression: str, data: Mapping[str, Any]) -> float | None:
