@@ -3,6 +3,7 @@
 from pdt.amortized.report import PolicyReport
 from pdt.errors import PdtError
 from pdt.pipeline.publish import Manifest
+from pdt.pipeline.shard import name_row
 from pdt.report import tables
 from pdt.report.content import Report
 from pdt.report.text import table_lines
@@ -29,6 +30,12 @@ def of_scoring(manifest: Manifest, output: Output) -> str:
     lines += [f"  {count:,} have no decision: {why}" for why, count in manifest.failures.items()]
     if manifest.drifted:
         lines.append(f"  {manifest.drifted:,} show drift: they lie outside the training range")
+        lines += [f"    {name_row(ids)}" for ids in manifest.drifted_ids]
+        if 0 < len(manifest.drifted_ids) < manifest.drifted:
+            lines.append("    and others, which the column drifted marks")
+    lines += [f"Warning: {warning}" for warning in manifest.warnings]
+    if manifest.code:
+        lines.append(f"The run keeps code, which scoring runs: {', '.join(manifest.code)}")
     return "\n".join([*lines, where(output, DECISIONS)])
 
 

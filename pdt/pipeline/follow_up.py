@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,7 @@ from pdt.tables.cells import flags, numbers
 from pdt.tables.columns import OUTPUT_COLUMNS, Columns
 from pdt.tables.files import to_frame
 from pdt.tables.folders import read_rows
+from pdt.tables.frames import as_frame
 from pdt.tables.headers import match_headers
 from pdt.tables.joining import match_rows
 
@@ -36,7 +38,7 @@ class NoOutcomesError(InputError):
 
 def evaluate(
     path: Location | str | os.PathLike[str],
-    outcomes: pd.DataFrame | Location | str | os.PathLike[str],
+    outcomes: Any,
     *,
     by: Sequence[str] = (),
     group: str | None = None,
@@ -47,31 +49,55 @@ def evaluate(
 ) -> FollowUp:
     """Report what the decisions published under ``path`` lost, against the plug-in.
 
-    ``outcomes`` is a frame, a file or a folder of files. Results are given by date, and by each
-    column in ``by``. Rows are independent only between values of ``group``, by default between
-    dates. The loss, and by default ``outcome`` and ``ids``, are those of the latest date's run.
+    ``outcomes`` is a frame of any library, a file or a folder of files. Results are given by date,
+    and by each column in ``by``. Rows are independent only between values of ``group``, by default
+    between dates.
+
+    The loss, and by default ``outcome`` and ``ids``, are those of the latest date's run.
     """
     first, last = since or date.min, until or date.max
     results = [r for r in find_results(Location.of(path)) if first <= (r.day or first) <= last]
     if not results:
         raise NoOutcomesError(f"{path} holds no decisions for those dates")
     columns, loss = _terms(results[-1])
+    own_ids = columns.ids
     columns = replace(columns, outcome=outcome or columns.outcome, ids=tuple(ids) or columns.ids)
     if not columns.outcome:
         raise InputError(
             "a saved maker made these decisions; name the outcome's column (--outcome)"
         )
-    if not isinstance(outcomes, pd.DataFrame):
+    if isinstance(outcomes, Location | str | os.PathLike):
         required, numeric = columns.ids + columns.hidden, (columns.outcome, *loss.cost_columns)
-        outcomes = to_frame(read_rows(Location.of(outcomes), required, numeric))
+        outcomes = read_rows(Location.of(outcomes), required, numeric)
+    outcomes = _with_index(as_frame(outcomes, "outcomes"))
     by = [by] if isinstance(by, str) else list(by)
     wanted = [*loss.cost_columns, *by, *([group] if group else [])]
     rows, counts = _joined(to_frame(decision_table(results)), outcomes, columns, wanted)
-    report = _judge(rows, counts, columns, loss, by, group)
+    repeats = _repeats(rows, [name for name in own_ids if name not in columns.ids])
+    counts["repeats of an id on one date"] = int(repeats.sum())
+    report = _judge(rows[~repeats], counts, columns, loss, by, group)
+    notes = list(report.notes)
     if any(str(_terms(result)[1]) != str(loss) for result in results[:-1]):
-        note = f"Some dates were decided under another loss. All are judged by the latest: {loss}."
-        return replace(report, notes=(*report.notes, note))
-    return report
+        notes.append(
+            f"Some dates were decided under another loss. All are judged by the latest: {loss}."
+        )
+    if code := saved.code_files(loss):
+        notes.append(f"The decisions keep their loss as code, which was run: {', '.join(code)}.")
+    return replace(report, notes=tuple(notes))
+
+
+def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """Ids may be in a frame's index."""
+    named = [name for name in frame.index.names if name is not None and name not in frame]
+    return frame.reset_index(named) if named else frame
+
+
+def _repeats(rows: pd.DataFrame, other_ids: list[str]) -> "pd.Series[bool]":
+    """Mark each later decision for one date's row, which release 0.1.0 could publish twice.
+
+    ``other_ids`` are the run's ids that were not joined on, so their rows may share an outcome.
+    """
+    return rows.duplicated([n for n in (_OUTCOME_ROW, DATE_KEY, *other_ids) if n in rows])
 
 
 def _terms(result: Output) -> tuple[Columns, Loss]:

@@ -3,13 +3,14 @@
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 
 from pdt.decisions.rule import OK
 from pdt.errors import InputError
 from pdt.pipeline.run import Run
 from pdt.pipeline.score import COPIES, PARTS, Scored, load_scorer
+from pdt.pipeline.shard import MOST_NAMED, Ids
 from pdt.release import RELEASE
 from pdt.storage import saved
 from pdt.storage.location import Location
@@ -22,6 +23,7 @@ class Manifest:
     """What a dataset of decisions holds, and where it came from.
 
     ``statuses`` counts rows by status, and ``drifted`` those outside the range seen in training.
+    ``drifted_ids`` names the first few of them, and ``code`` the files that the scorer keeps.
     """
 
     rows: int
@@ -31,11 +33,15 @@ class Manifest:
     shards: int
     reused_shards: int
     provenance: dict[str, str]
+    drifted_ids: list[Ids] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    code: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, shards: Sequence[Scored], provenance: Mapping[str, str]) -> "Manifest":
         statuses = sum((Counter(shard.receipt.statuses) for shard in shards), Counter[str]())
         now = datetime.now(UTC).isoformat(timespec="seconds")
+        scorer = load_scorer(shards[0].model) if shards else None
         return cls(
             rows=statuses.total(),
             decided=statuses[OK],
@@ -44,6 +50,9 @@ class Manifest:
             shards=len(shards),
             reused_shards=sum(shard.reused for shard in shards),
             provenance={**provenance, "pdt": RELEASE, "published": now},
+            drifted_ids=[ids for shard in shards for ids in shard.receipt.drifted_ids][:MOST_NAMED],
+            warnings=list(getattr(scorer, "warnings", ())),
+            code=saved.code_files(scorer),
         )
 
     @property
@@ -77,10 +86,6 @@ def terms_of(model: Location) -> dict[str, bytes]:
 def publish_with(
     output: Output, files: Mapping[str, Location | bytes], shards: list[Scored], manifest: Manifest
 ) -> None:
-    if len(types := {shard.receipt.types for shard in shards} - {""}) > 1:
-        raise InputError(
-            f"the input files differ in their types: ({') and ('.join(sorted(types))})"
-        )
     # Parts are named by content. A reader caught between two versions fails; it never mixes them.
     parts = {
         "/".join(

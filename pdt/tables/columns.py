@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pdt.errors import InputError
 
-OUTPUT_COLUMNS = ("decision", "plug_in", "status")
+OUTPUT_COLUMNS = ("decision", "plug_in", "status", "drifted")
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from pdt.storage.location import Location
 from pdt.tables.headers import match_headers
+from pdt.tables.listing import one_version
 from pdt.tables.pieces import read_piece
 from pdt.tables.shards import find_files
 
@@ -40,5 +41,6 @@ def stack_tables(tables: Iterable[pa.Table]) -> pa.Table:
 def chunks_in(
     place: Location, required: Collection[str] = (), numeric: Collection[str] = ()
 ) -> Iterator[pa.Table]:
-    for piece in find_files(place):
-        yield from read_piece(piece, required, numeric, everything=True)
+    with one_version(place):
+        for piece in find_files(place):
+            yield from read_piece(piece, required, numeric, everything=True)

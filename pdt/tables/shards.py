@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
-from pdt.errors import InputError
 from pdt.storage.location import Location
-from pdt.tables.files import PARQUET_SUFFIXES, SUFFIXES
+from pdt.tables.files import PARQUET_SUFFIXES
+from pdt.tables.listing import partition_of, table_files
 from pdt.tables.pieces import CHUNK_ROWS, Piece, group_sizes
 
 MOST_CHUNKS = 8  # a shard
@@ -17,11 +18,27 @@ BYTES_A_ROW = 16
 FILE_OVERHEAD_ROWS = 200  # what opening a file costs, in rows' worth of work
 
 
+class Layout(NamedTuple):
+    """What all the shards of a job do alike, so that their files make one dataset."""
+
+    as_columns: tuple[str, ...] = ()  # the partition keys that are not written as folders
+    as_text: bool = False  # whole numbers and dates, since CSV files give theirs as text
+
+    @classmethod
+    def of(cls, files: Sequence[Piece], dated: bool) -> "Layout":
+        """pandas cannot read hive's folder for a null, so a key that has one becomes a column.
+
+        A ``dated`` output keeps its folders, as all its dates must be laid out alike.
+        """
+        nulls = {key for piece in files for key, v in piece.partition_values.items() if v is None}
+        return cls(() if dated else tuple(sorted(nulls)), len({f.is_csv for f in files}) > 1)
+
+
 class Shard:
     """One task's rows. It is no dataclass, or Prefect would search each piece for futures."""
 
-    def __init__(self, pieces: tuple[Piece, ...]) -> None:
-        self.pieces = pieces
+    def __init__(self, pieces: Sequence[Piece], layout: Layout) -> None:
+        self.pieces, self.layout = tuple(pieces), layout
 
     @property
     def name(self) -> str:
@@ -33,38 +50,20 @@ class Shard:
 
 
 def find_files(rows: Location) -> list[Piece]:
-    """Return the tables at or under ``rows``. Names that start with . or _ are not data."""
-    if rows.is_file():
-        found = {rows.name: rows.system.get_file_info(rows.path)}
-    else:
-        found = {
-            name: info
-            for name, info in rows.listing(recursive=True).items()
-            if info.is_file and not any(part[0] in "._" for part in name.split("/"))
-        }
-    pieces = []
-    for name, info in found.items():
-        if name.lower().endswith(SUFFIXES):
-            partition = "/".join(folder for folder in name.split("/")[:-1] if "=" in folder)
-            pieces.append(
-                Piece(Location(info.path, rows.store), partition, info.size // BYTES_A_ROW)
-            )
-        elif "." not in name.rpartition("/")[2] or rows.is_file():
-            raise InputError(
-                f"the format of {info.path} is unknown: its name must end in {', '.join(SUFFIXES)}"
-            )
-    if not pieces:
-        state = "holds no Parquet, Arrow or CSV file" if rows.exists() else "does not exist"
-        raise InputError(f"{rows} {state}")
-    return pieces
+    """Return the tables at or under ``rows``."""
+    sizes = table_files(rows)
+    return [Piece(rows / name, partition_of(name), sizes[name] // BYTES_A_ROW) for name in sizes]
 
 
-def plan_shards(files: Sequence[Piece], *, whole_groups: bool = False) -> list[Shard]:
+def plan_shards(
+    files: Sequence[Piece], *, whole_groups: bool = False, dated: bool = False
+) -> list[Shard]:
     """Split large files and batch small ones.
 
     Parquet is entered only at the start of a row group. Where reading is much of the work, as for
     stored draws, ``whole_groups`` spares each shard the rows before its own.
     """
+    layout = Layout.of(files, dated)
     counted = [_counted(piece) for piece in files]
     n_rows = sum(piece.n_rows for piece in counted)
     n_bytes = sum(piece.n_rows for piece in files) * BYTES_A_ROW
@@ -76,14 +75,14 @@ def plan_shards(files: Sequence[Piece], *, whole_groups: bool = False) -> list[S
         if piece.stop is not None and piece.n_rows > size:
             for start, stop in pairwise([*_starts(piece, size, whole_groups), piece.n_rows]):
                 part = Piece(piece.file, piece.partition, stop - start, start, stop, piece.copy)
-                shards.append(Shard((part,)))
+                shards.append(Shard([part], layout))
             continue
         batch.append(piece)
         load += piece.n_rows + FILE_OVERHEAD_ROWS
         if load >= size:
-            shards.append(Shard(tuple(batch)))
+            shards.append(Shard(batch, layout))
             batch, load = [], 0
-    return [*shards, Shard(tuple(batch))] if batch else shards
+    return [*shards, Shard(batch, layout)] if batch else shards
 
 
 def _starts(piece: Piece, size: int, whole_groups: bool) -> Sequence[int]:
@@ -98,7 +97,7 @@ def _starts(piece: Piece, size: int, whole_groups: bool) -> Sequence[int]:
 
 def _counted(piece: Piece) -> Piece:
     """Give a large file its exact number of rows, which lets it be cut."""
-    if piece.n_rows * BYTES_A_ROW < SMALL_FILE_BYTES or (piece.is_csv and piece.copy is None):
+    if piece.n_rows * BYTES_A_ROW < SMALL_FILE_BYTES or not piece.can_be_cut:
         return piece
     n_rows = sum(group_sizes(piece))
     return replace(piece, n_rows=n_rows, stop=n_rows)

@@ -12,7 +12,7 @@ from pdt_tasks.policy import step
 decide_shard = step("Decide", "Decide {name}")(decide_once)
 
 
-@step("Split a CSV file", "Split {piece.file.name}")
+@step("Split a large file", "Split {piece.file.name}")
 def split_csv(model: Location, piece: Piece, target: Location) -> Piece:
     copy_csv(piece, target, column_names(load_scorer(model)))
     return replace(piece, copy=target)

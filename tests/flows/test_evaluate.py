@@ -3,10 +3,13 @@ from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from scipy import stats
 
 import pdt
+from pdt.models.source import UserFunction, UserObject
 from pdt.pipeline.follow_up import evaluate
 from pdt.storage import saved
 from pdt.storage.location import Location
@@ -203,3 +206,40 @@ def test_the_command_agrees_with_the_runs_own_report(trained_job, pdt_command, t
     assert overall["risk"] == pytest.approx(test["risk"])
     assert overall["plug_in_risk"] == pytest.approx(test["plug_in_risk"])
     assert "Warning: the gain is gone" in gone.stdout
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        pa.table,
+        pl.DataFrame,
+        pl.LazyFrame,
+        lambda columns: pl.DataFrame(columns).cast({"id": pl.Categorical}),
+        lambda columns: pd.DataFrame(columns).set_index("id"),
+    ],
+)
+def test_outcomes_may_be_a_frame_of_any_library(publish, convert):
+    out = publish({"id": ["a", "b"], "decision": [1.0, 2.0], "plug_in": 0.0})
+
+    overall = evaluate(out, convert({"id": ["b", "a"], "y": [2, 1]})).overall
+
+    assert (overall.n_rows, overall.risk) == (2, 0)
+
+
+def test_an_id_that_was_published_twice_counts_once(publish):
+    out = publish({"id": [1, 2, 2], "shop": "a", "decision": [1.0, 0.0, 0.0], "plug_in": 0.0})
+
+    report = evaluate(out, pd.DataFrame({"id": [1, 2], "y": 1}))
+    by_shop = evaluate(out, pd.DataFrame({"shop": ["a"], "y": 1}), ids=["shop"])
+
+    assert (report.overall.n_rows, report.overall.risk) == (2, pytest.approx(0.8 / 2))
+    assert "Left out, repeats of an id on one date: 1." in report.notes
+    assert by_shop.overall.n_rows == 2
+
+
+def test_the_code_of_a_custom_loss_is_named(publish, tmp_path):
+    (tmp_path / "cost.py").write_text("def cost(outcome, decision): return abs(outcome - decision)")
+    loss = pdt.CustomLoss(UserFunction(UserObject.read("cost.py:cost", tmp_path)))
+    out = publish({"id": [1, 2], "decision": 1.0, "plug_in": 0.0}, loss=loss)
+
+    assert "which was run: cost.py" in str(evaluate(out, pd.DataFrame({"id": [1, 2], "y": 1})))

@@ -11,6 +11,8 @@ import pytest
 from operating import Running, is_alive, refusing_port, wait_for
 
 import pdt
+from pdt.storage.location import Location
+from pdt.storage.publishing import Output
 from pdt.tables import shards
 from pdt_flows.score import score
 from pdt_flows.train import train
@@ -49,6 +51,8 @@ class Line(Line):
     def predict(self, posterior, rows, rng):
         if (rows["x"] == 77).any() and (fires_once("fail") or (HERE / "always").exists()):
             raise RuntimeError("bad shard")
+        if (rows["x"] == 77).any() and fires_once("remove"):
+            Path((HERE / "victim").read_text()).unlink()
         if (rows["x"] == 77).any() and (HERE / "always-die").exists():
             os.kill(os.getpid(), signal.SIGKILL)
         return super().predict(posterior, rows, rng)
@@ -126,6 +130,20 @@ def test_a_shard_that_always_fails_is_named_and_the_others_are_kept(
 
     assert manifest.decided == 40
     assert manifest.reused_shards >= 1
+
+
+def test_a_file_that_goes_midway_fails_the_flow_and_keeps_the_last_result(
+    faulty_run, four_files, arm, tmp_path
+):
+    arguments = str(faulty_run.run), str(four_files), str(tmp_path / "out")
+    Output(Location.of(tmp_path / "out")).publish({"manifest.json": b"the last result"})
+    (faulty_run.folder / "victim").write_text(str(four_files / "0.parquet"))
+    arm("remove")
+
+    with pytest.raises(pdt.InputError, match=r"0\.parquet was removed while"):
+        score(*arguments)
+
+    assert (tmp_path / "out" / "manifest.json").read_text() == "the last result"
 
 
 def test_a_date_scored_again_in_fewer_shards_has_each_id_once(faulty_run, four_files, tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from datetime import date
 from unittest import mock
 
@@ -17,6 +18,8 @@ from pdt.pipeline.follow_up import evaluate
 from pdt.storage.cleaning import clean
 from pdt.storage.location import Location
 from pdt.storage.publishing import Output
+from pdt.storage.work import DAY
+from pdt.tables.listing import one_version, stamps, table_files
 from pdt_flows.runtime.server import prefect_server
 
 KEY, SECRET = "pdt-test-key", "pdt-test/secret"
@@ -86,6 +89,56 @@ def test_cleaning_keeps_what_is_published(root):
 
     assert pdt.read_decisions(root.uri)["id"].tolist() == [3]
     assert sum(info.is_file for info in root.listing(recursive=True).values()) == 2
+
+
+def test_a_versions_day_of_grace_counts_from_when_it_was_replaced(root, monkeypatch):
+    output = Output(root)
+    output.publish(decisions(1))
+    first = output.current()
+    written = max(info.mtime_ns or 0 for info in first.listing(recursive=True).values()) / 1e9
+    time.sleep(2)
+
+    monkeypatch.setattr("pdt.storage.work.time", mock.Mock(time=lambda: written + DAY + 0.5))
+    for row in (2, 3):
+        output.publish(decisions(row))
+    assert first.exists()
+
+    monkeypatch.setattr("pdt.storage.work.time", mock.Mock(time=lambda: written + 2 * DAY))
+    output.publish(decisions(4))
+    assert not first.exists()
+
+
+def test_an_output_that_was_uploaded_with_its_links_followed_is_read_and_published_to(
+    root, tmp_path
+):
+    Output(Location.of(tmp_path)).publish(decisions(1))
+    for name, info in Location.of(tmp_path).listing(recursive=True).items():
+        if info.is_file:
+            Location.of(info.path).copy_to(root / name)
+
+    clean(root)
+    assert pdt.read_decisions(root.uri)["id"].tolist() == [1]
+
+    Output(root).publish(decisions(2))
+    assert pdt.read_decisions(root.uri)["id"].tolist() == [2]
+
+
+def test_a_file_that_is_replaced_at_once_by_one_of_its_size_is_noticed(root):
+    (file := root / "a.csv").write_bytes(b"id\n1\n")
+    before = stamps([file])
+
+    with pytest.raises(pdt.InputError, match=r"a\.csv was changed"), one_version(root):
+        file.write_bytes(b"id\n2\n")
+    assert stamps([file]) != before
+
+
+def test_a_path_inside_a_delta_table_is_refused(root):
+    for name in ("day=1/a.parquet", "_delta_log/0.json"):
+        (root / name).write_bytes(b"0")
+
+    for rows in (root, root / "day=1", root / "day=1/a.parquet"):
+        with pytest.raises(pdt.InputError, match="Delta"):
+            table_files(rows)
 
 
 def test_a_wrong_key_is_a_clear_failure_that_does_not_repeat_it(options, job, pdt_command):

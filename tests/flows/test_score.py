@@ -69,6 +69,7 @@ def test_rows_that_fail_or_drift_are_counted_and_the_job_goes_on(scored, tmp_pat
     manifest = json.loads((tmp_path / "out" / "manifest.json").read_text())
     assert decisions["id"].to_pylist() == [7, 8, 9]
     assert decisions["decision"].is_null().to_pylist() == [False, True, False]
+    assert decisions["drifted"].to_pylist() == [False, False, True]
     assert (manifest["statuses"], manifest["drifted"]) == ({"ok": 2, "missing x": 1}, 1)
 
 
@@ -78,6 +79,7 @@ def test_rows_that_fail_or_drift_are_counted_and_the_job_goes_on(scored, tmp_pat
         (pd.DataFrame({"id": ["b", "c"], "x": np.nan}), "only 1 of 3 rows"),
         (pd.DataFrame({"x": [0.5]}), "b.parquet has no column 'id'"),
         (pd.DataFrame({"id": [1], "x": [0.5]}), "differ in their types"),
+        (pd.DataFrame({"id": ["a"], "x": [0.7]}), "b.parquet both have id a"),
         (b"PAR1 cut off", "b.parquet cannot be read"),
     ],
 )
