@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from pdt.errors import InputError
+from pdt.tables import ipc
 from pdt.tables.cells import refuse_totals, with_decimal_points, with_numbers
 from pdt.tables.csv_files import COMPRESSIONS, read_csv
 from pdt.tables.headers import match_headers
@@ -18,7 +19,7 @@ CSV_SUFFIXES = tuple(
 # Parquet compresses inside the file, though writers often name the codec last.
 PARQUET_SUFFIXES: tuple[str, ...] = (".parquet", ".pq", ".parq", ".pqt")
 PARQUET_SUFFIXES += tuple(f".parquet.{codec}" for codec in ("gzip", "gz", "snappy", "zstd", "zst"))
-IPC_SUFFIXES = (".arrow", ".feather", ".ipc")
+IPC_SUFFIXES = (".arrow", ".arrows", ".feather", ".ipc")
 SUFFIXES = CSV_SUFFIXES + PARQUET_SUFFIXES + IPC_SUFFIXES
 
 
@@ -105,6 +106,9 @@ def read_typed(path: Path, *, mapped: bool = False) -> pa.Table:
         if path.name.lower().endswith(PARQUET_SUFFIXES):
             with parquet.ParquetFile(path) as file:
                 return with_range_index(file.read())
+        with pa.OSFile(str(path)) as file:
+            if ipc.is_stream(file):
+                return with_range_index(ipc.open_stream(file).read_all())
         return with_range_index(feather.read_table(path, memory_map=mapped))
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} cannot be read: {error}") from None

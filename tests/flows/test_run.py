@@ -31,7 +31,7 @@ def test_the_radon_example_is_corrected_and_the_report_tells_the_truth(radon):
     constant = (
         test["log_radon"] - table.query("split == 'train'")["log_radon"].median()
     ).abs().mean() / 2
-    assert list(decisions) == ["house", "decision", "plug_in", "status"]
+    assert list(decisions) == ["house", "decision", "plug_in", "status", "drifted"]
     assert list(decisions["house"]) == list(table.query("split == 'test'")["house"])
     assert risk < constant < plug_in
     reported = [report["test"][name] for name in ("risk", "plug_in_risk", "constant_risk")]
