@@ -12,6 +12,7 @@ import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
+from pdt.storage.access_keys import keys_hidden
 from pdt.storage.location import Location
 from pdt.storage.work import grace_seconds, prune
 
@@ -108,6 +109,7 @@ def link(place: Location, target: Location) -> None:
         partial.symlink_to(os.path.relpath(target.path, place.parent.path))
 
 
+@keys_hidden()
 def link_text(place: Location) -> str:
     """Return where a link leads, or the text of a file that is small enough to have been one."""
     if is_link(place):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pdt.errors import InputError
+from pdt.storage.access_keys import keys_hidden
 from pdt.storage.location import Location
 from pdt.tables.files import SUFFIXES
 
@@ -19,7 +20,6 @@ LOGS = {
     "Iceberg": r"metadata/(v\d+|\d+-[^/]+)(\.gz)?\.metadata\.json(\.gz)?",
     "Paimon": r"snapshot/snapshot-\d+",
     "Spark streaming": r"_spark_metadata",
-    "Databricks": r"_committed_\d+",
     "transactional Hive": r"(delete_)?delta_\d{7}_\d{7}(_\d+)?",
     "DuckLake": r"ducklake-[0-9a-f-]{36}(-delete)?\.parquet",
 }
@@ -112,6 +112,7 @@ def _is_hidden(name: str) -> bool:
     return any(part.startswith((".", "_")) for part in name.split("/"))
 
 
+@keys_hidden()
 def _entries(rows: Location) -> dict[str, Stamp | None]:
     """Return all but the visible folders, by relative path. A lone file's path is empty."""
     if rows.is_local:
@@ -140,6 +141,7 @@ def _local_stamp(path: str) -> Stamp | None:
     return None
 
 
+@keys_hidden()
 def _tags(file: Location) -> object:
     """Return what an object store says of a file, which includes a hash of its content."""
     with suppress(FileNotFoundError), file.open() as opened:
