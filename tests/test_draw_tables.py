@@ -199,3 +199,44 @@ def test_rows_to_score_may_hold_lists_of_decimals():
     [draws] = StoredDraws("y").predict({}, rows, 0)
 
     np.testing.assert_array_equal(draws, [[1.5, np.nan], [2, 3]])
+
+
+def test_a_stray_line_of_a_long_table_is_no_row():
+    frame = long()
+    frame.loc[7, "location"] = "O1"
+
+    with pytest.raises(InputError, match=r"only one line has.*'O1'"):
+        as_draws(frame)
+
+
+def test_separators_that_end_every_line_add_no_label(tmp_path):
+    (tmp_path / "y.csv").write_text(long().to_csv(index=False).replace("\n", ",\n"))
+
+    assert_draws(pdt.read_draws(tmp_path / "y.csv"), ROWS)
+
+
+@pytest.mark.parametrize("draw_axis", [0, 1])
+def test_chains_may_be_stacked_with_their_numbers_repeated(draw_axis):
+    chain = pd.DataFrame(VALUES if draw_axis else VALUES.T)
+
+    draws = as_draws(pd.concat([chain, chain], axis=draw_axis), draw_axis)
+
+    np.testing.assert_array_equal(draws.values, np.hstack([VALUES, VALUES]))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [ROWS, IDS, pd.Index([f"A.{row}" for row in IDS]), pd.Index(["box[S]", *map(str, IDS[1:])])],
+)
+def test_a_matrix_s_columns_stay_its_labels(labels):
+    frame = pd.DataFrame(VALUES.T, pd.RangeIndex(100, name="draw"), labels)
+
+    assert_draws(as_draws(frame, 0), labels)
+
+
+def test_polars_default_column_names_are_positions():
+    assert as_draws(pl.DataFrame(VALUES.T), 0).labels is None
+
+
+def test_a_series_indexed_by_draw_is_a_long_table():
+    assert_draws(as_draws(pd.DataFrame(VALUES, IDS).rename_axis(columns="draw").stack()), IDS)

@@ -31,6 +31,7 @@ from pdt.tables.files import (
 )
 from pdt.tables.frames import UNNAMED_INDEX, indexed_frame, is_frame
 from pdt.tables.headers import match_headers
+from pdt.tables.listing import table_files
 from pdt.tables.pieces import Piece
 
 _FORMATS = {
@@ -41,7 +42,6 @@ _FORMATS = {
     "Arrow IPC": IPC_SUFFIXES,
     "NumPy": (".npy",),
 }
-_TABLE_LOGS = ("_delta_log", ".hoodie")
 _ONLY_AN_ID = r"^(0\d+|\d{19,})$"  # digits that a number would lose
 
 
@@ -74,6 +74,8 @@ def read_draws(
     if file_format == "CSV" and any(map(is_stan_csv, files)):
         return read_chains(files, variable, draw_axis, are_listed=set(files) <= set(places))
     if file_format in {"CSV", "Parquet", "Arrow IPC"}:
+        for place in (files[0], *filter(Path.is_dir, places)):
+            table_files(Location.of(place))  # refuses Delta and its kin, whose files may be stale
         is_text = file_format == "CSV"
         parts = [_read_text(file) if is_text else read_typed(file, mapped=True) for file in files]
         with _naming(files[0]):
@@ -116,11 +118,6 @@ def _inside(place: Path) -> list[Path]:
     """Names that start with . or _ are not data."""
     if not place.is_dir() or _is_zarr(place):
         return [place]
-    if logs := [name for name in _TABLE_LOGS if (place / name).exists()]:
-        raise InputError(
-            f"{place} has a {logs[0]}, so its files may hold replaced rows; read it with its own "
-            "library, and pass the frame"
-        )
     return [file for item in place.iterdir() if item.name[0] not in "._" for file in _inside(item)]
 
 
@@ -165,6 +162,9 @@ def _read_text(file: Path) -> pa.Table:
         if numbers != sorted(set(numbers)) or numbers[0] < 0 or "e" in names[0]:
             raise InputError(f"{file} starts with numbers where its header belongs; add a header")
     match_headers(names, file, required=())
+    empty = [name for name in names if table[name].null_count == len(table) > 0]
+    table = table.drop_columns([name for name in empty if name == f"column{names.index(name)}"])
+    names = table.column_names
     if names[0] in ("column0", "Unnamed: 0"):  # pandas and R give their row names no header
         table = table.rename_columns([UNNAMED_INDEX, *names[1:]])
     return table

@@ -32,7 +32,7 @@ from pdt.forecasts.long_tables import draw_counters, from_long, means_draw, plai
 
 MANY = 10  # numbered columns: fewer, such as lag_1 and lag_2, are labels beside these
 _ELEMENT = re.compile(r"(.+)\[(.+)\]")
-_STAN_ELEMENT = re.compile(r"([A-Za-z]\w*)\.(\d+(?:\.\d+)*)")
+_STAN_ELEMENT = re.compile(r"([A-Za-z]\w*)\.(\d+(?:\.\d+)*)")  # y.1.2
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _LEVEL_NAME = re.compile(r"(quantile|percentile)s?(level)?")
 _QUANTILE_STEM = re.compile(
@@ -48,10 +48,10 @@ def from_table(frame: pd.DataFrame, variable: str | None, draw_axis: int | None)
             raise contradiction(draw_axis, "each list holds one row's draws")
         chosen = lists[choose_variable(variable, list(lists))]
         return _labelled(_from_lists(frame[chosen]), frame.drop(columns=list(lists.values())))
-    if axis != 1 and draw_counters(frame.index.names):
+    if (axis is None or frame.shape[1] == 1) and draw_counters(frame.index.names):
         frame = frame.reset_index()
     counters = draw_counters(frame.columns)
-    if elements := _element_columns(frame, axis):
+    if elements := _element_columns(frame, variable, axis):
         if axis == 1:
             raise contradiction(draw_axis, "columns such as y[1] each hold one row's draws")
         return _from_wide(frame, elements[choose_variable(variable, list(elements))])
@@ -61,7 +61,7 @@ def from_table(frame: pd.DataFrame, variable: str | None, draw_axis: int | None)
     if is_long and (axis is None or len(largest) < MANY):
         if axis == 0:
             raise contradiction(draw_axis, f"{counters[-1]!r} numbers the draws")
-        return from_long(frame, variable)
+        return from_long(frame.rename(columns=str), variable)
     if not largest:
         _refuse_levels(frame.columns)
     if axis == 0:
@@ -116,26 +116,40 @@ def _from_lists(cells: "pd.Series[Any]") -> Array:
     return values
 
 
-def _element_columns(frame: pd.DataFrame, axis: int | None) -> dict[str, dict[str, list[str]]]:
+def _element_columns(
+    frame: pd.DataFrame, variable: str | None, axis: int | None
+) -> dict[str, dict[str, list[str]]]:
     """Map each variable to its columns, such as y[1,2], and those to their subscripts.
 
     There are none if the lines are rows, as an id column or a name such as draw[1] shows.
     """
     names = [name for name in frame.columns if isinstance(name, str)]
     found = [match for match in map(_ELEMENT.fullmatch, names) if match]
-    if not found and axis != 1:  # CmdStan writes y.1.2
+    if not found and (axis is None or (axis == 0 and (variable or "lp__" in names))):
         found = [match for match in map(_STAN_ELEMENT.fullmatch, names) if match]
     elements: dict[str, dict[str, list[str]]] = defaultdict(dict)
     for match in found:
         parts = match[2].split("," if match.re is _ELEMENT else ".")
         elements[match[1]][match[0]] = [part.strip() for part in parts]
-    others = set(names) - {match[0] for match in found} - set(draw_counters(names))
-    has_ids = elements and any(
-        re.search(r"(?i)(^|[\W_])id$", name)
-        or (frame[name].dtype.kind not in "biuf" and frame[name].nunique() > 1)
-        for name in others
-    )
-    return {} if has_ids or (axis != 0 and any(map(means_draw, elements))) else dict(elements)
+    if not elements or (axis != 0 and any(map(means_draw, elements))):
+        return {}
+    others = {name for name in names if not name.endswith("__")}
+    others -= {*(match[0] for match in found), *draw_counters(names)}
+    if axis is not None and variable is None and len(others) > len(found):
+        return {}  # a few of a matrix's labels happen to have brackets
+    if not (ids := [name for name in sorted(others) if _is_id(frame[name])]):
+        return dict(elements)
+    if axis != 1:
+        raise InputError(
+            f"columns such as {found[0][0]} call for a line a draw, but {ids[0]!r} tells the "
+            "lines apart. If they are rows, give draw_axis=1; if they are draws, drop that column"
+        )
+    return {}
+
+
+def _is_id(column: "pd.Series[Any]") -> bool:
+    is_named = re.search(r"(?i)(^|[\W_])id$", str(column.name))
+    return bool(is_named or column.dtype.kind not in "biuf") and column.nunique() > 1
 
 
 def _from_wide(frame: pd.DataFrame, elements: dict[str, list[str]]) -> Layout:

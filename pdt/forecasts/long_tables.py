@@ -11,6 +11,7 @@ from pdt.forecasts.labels import index_of, is_automatic_name, is_positional
 from pdt.forecasts.layout import Layout, choose_variable, frame_numbers, missing, not_draws
 from pdt.tables.headers import header_key
 
+_CHAINS = ("chain", "chainid")
 _SAMPLER_COUNTERS = ("draw", "iteration", "iter")
 # Beside a sampler's counters, these label rows.
 _OTHER_COUNTERS: tuple[str, ...] = (
@@ -40,7 +41,7 @@ def draw_counters(names: Iterable[Hashable]) -> list[Hashable]:
     for words in (_SAMPLER_COUNTERS, _OTHER_COUNTERS):
         spellings = {word + end for word in words for end in ("", "id", "index", "number")}
         if counters := [name for name in plain if plain[name] in spellings]:
-            return [*(name for name in plain if plain[name] == "chain"), *counters]
+            return [*(name for name in plain if plain[name] in _CHAINS), *counters]
     return []
 
 
@@ -61,7 +62,11 @@ def from_long(frame: pd.DataFrame, variable: str | None) -> Layout:
             f"several values of {variable} share one of {counters} and one of "
             f"{list(keys.columns)}; each row needs labels of its own, present in every draw"
         )
-    if draw.max() >= (counts := np.bincount(row)).max():  # rows number their draws apart
+    counts = np.bincount(row)
+    if counts.min() == 1 and counts.max() > 2:  # a mistyped label, or a line of totals
+        stray = keys.iloc[(counts[row] == 1).argmax()].to_dict()
+        raise InputError(f"only one line has {stray}, so it is no row of draws; mend or delete it")
+    if draw.max() >= counts.max():  # rows number their draws apart
         draw = np.argsort(np.argsort(cell)) - (np.cumsum(counts) - counts)[row]
     flat = frame_numbers(frame[[variable]])[:, 0]
     values = missing((len(counts), draw.max() + 1), flat.dtype)
@@ -101,7 +106,7 @@ def _hub_samples(frame: pd.DataFrame, kind: str, value: str) -> pd.DataFrame:
 
 
 def _check_counters(frame: pd.DataFrame, counters: list[Hashable]) -> None:
-    own = [name for name in counters if plain_name(name) != "chain"]
+    own = [name for name in counters if plain_name(name) not in _CHAINS]
     if len(own) > 1 and not plain_name(own[0]).startswith(_SAMPLER_COUNTERS):
         raise InputError(f"any of the columns {own} could number the draws; call that one draw")
     for name in own:

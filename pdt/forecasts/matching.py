@@ -16,7 +16,7 @@ from pdt.forecasts.labels import (
     levels_of,
 )
 from pdt.tables.headers import header_key
-from pdt.tables.ids import shared_codes
+from pdt.tables.ids import holds_dates, shared_codes
 
 _N_SHOWN = 5
 _REMEDY = "Use the same labels on both, or pass plain arrays to match rows by position"
@@ -71,7 +71,7 @@ def locate(labels: pd.Index, wanted: pd.Index, name: str) -> Indices | None:
         return np.arange(len(labels))
     # PyMC numbers a named dimension from zero too, when it is given no coordinates.
     may_be_positions = counts_from_zero(labels) and bool(by_order)
-    if may_be_positions and wanted.dtype.kind not in "iuOU":
+    if may_be_positions and (wanted.inferred_type == "period" or holds_dates(pd.Series(wanted))):
         return None
     codes = [shared_codes(pd.Series(ours), pd.Series(theirs)) for ours, theirs in pairs]
     keys, wanted_keys = (joined(list(map(pd.Index, side))) for side in zip(*codes, strict=True))

@@ -61,8 +61,8 @@ def indexed_frame(source: Any) -> pd.DataFrame:
     if names := [name for name in names if name in frame]:
         frame = frame.set_index(names)
         frame.index.names = [None if name.startswith("__index_level_") else name for name in names]
-    # Files turn default column numbers into text.
-    if list(frame.columns) == [str(place) for place in range(frame.shape[1])]:
+    # Files turn default column numbers into text, and Polars into column_0 and so on.
+    if all(name.removeprefix("column_") == str(place) for place, name in enumerate(frame.columns)):
         frame.columns = pd.RangeIndex(frame.shape[1])
     return frame
 

@@ -55,7 +55,8 @@ def level_indices(values: "pd.Series[Any]", levels: Sequence[str]) -> Array:
     if (indices == UNKNOWN).any():
         known, given = (pd.Series(t, dtype="string", name=values.name) for t in (levels, names))
         given = given.mask(given == "")
-        indices = np.where(indices == UNKNOWN, _sole_matches(known, given), indices)
+        matches = _sole_matches(known, given)  # which knows 01/02/2024 by the dates beside it
+        indices = np.where(matches == UNKNOWN, indices, matches)
         if not holds_dates(known):
             folded = _sole_matches(_folded(known), _folded(given))
             indices = np.where(indices == UNKNOWN, folded, indices)

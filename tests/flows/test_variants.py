@@ -147,6 +147,12 @@ def test_levels_that_are_dates_sort_and_match_as_dates():
     assert level_indices(pd.Series(["2024-02-01", "2024-03-01"]), levels).tolist() == [2, UNKNOWN]
 
 
+def test_a_level_s_date_is_read_in_the_order_that_its_own_column_shows():
+    levels = ["01/02/2024", "01/13/2024", "02/01/2024"]
+
+    assert level_indices(pd.Series(["01/02/2024", "13/01/2024"]), levels).tolist() == [3, 2]
+
+
 def test_a_level_in_other_letter_case_is_the_one_level_that_it_can_be():
     typed = pd.Series(["Aitkin", " aitkin", "lake", "Lake", "Cook", None])
 

@@ -366,7 +366,7 @@ def test_no_file_of_a_folder_is_skipped(stored, tmp_path, name):
     (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).touch()
 
-    with pytest.raises(InputError, match=name.removesuffix("/0.json")):
+    with pytest.raises(InputError, match="Delta" if "delta" in name else name):
         read_draws(tmp_path)
 
 

@@ -1,3 +1,4 @@
+import contextlib
 import datetime
 import gzip
 import re
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 from pyarrow import feather, parquet
 
 from pdt.errors import InputError
-from pdt.tables.cells import flags, numbers, times
+from pdt.tables.cells import flags, numbers, refuse_totals, times
 from pdt.tables.csv_files import read_csv
 from pdt.tables.files import read_table
 from pdt.tables.frames import as_frame, is_frame
@@ -408,3 +409,11 @@ def test_an_unclear_year_or_zone_is_refused(spelled, cause):
 @pytest.mark.parametrize("zone", ["+02:00", " +0200", " GMT+2"])
 def test_an_offset_is_ahead_of_utc(zone):
     assert times(column("13/01/2024 10:00" + zone), "c")[0] == np.datetime64("2024-01-13T08:00")
+
+
+@pytest.mark.parametrize(("first", "is_total"), [("0", True), ("5000", False)])
+def test_totals_are_found_from_the_last_chunk_of_a_file(first, is_total):
+    chunks = [pa.table({"x": [first] + ["1"] * 2999}), pa.table({"x": ["1", "3000"]})]
+
+    with pytest.raises(InputError, match="totals") if is_total else contextlib.nullcontext():
+        refuse_totals(chunks[-1], ["x"], "rows.csv", lambda: chunks)
