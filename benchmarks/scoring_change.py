@@ -19,8 +19,10 @@ N_ROUNDS = 3
 
 
 def pdt_in(checkout, *arguments):
+    """Workers import from the working folder first, so that has to be the checkout too."""
     path = ":".join(str(checkout / package) for package in ("", "tasks", "flows"))
-    return measure("env", f"PYTHONPATH={path}", Path(sys.executable).with_name("pdt"), *arguments)
+    command = Path(sys.executable).with_name("pdt")
+    return measure("env", "-C", checkout, f"PYTHONPATH={path}", command, *arguments)
 
 
 def score(checkout, run, rows):
