@@ -1,6 +1,5 @@
 """The Dask cluster: a local one on loopback, a running one, or one of a named class."""
 
-import inspect
 import logging
 import multiprocessing
 import shutil
@@ -13,17 +12,16 @@ from typing import Any
 import dask
 import distributed
 from dask.system import CPU_COUNT
-from prefect.utilities.importtools import from_qualified_name
 
-from pdt.errors import InputError, PdtError
+from pdt.errors import InputError
 from pdt_flows.config import JobConfig, Tls
 from pdt_flows.runtime.janitor import cleaned_up, environment
+from pdt_flows.runtime.named_cluster import named_cluster
 from pdt_flows.runtime.security import check_secrets_stay_here, new_credentials, without_http
-from pdt_flows.runtime.tuning import ONE_THREAD
+from pdt_flows.runtime.tuning import MAY_START_PROCESSES, ONE_THREAD
 
 GPU = "GPU"
 START_SECONDS = 120
-MAY_START_PROCESSES = {"distributed.worker.daemon": False}  # as a model in PyMC does
 
 Connection = tuple[Any, dict[str, Any]]  # a cluster or an address, and a client's options
 
@@ -51,7 +49,7 @@ def dask_cluster(config: JobConfig, preload: Sequence[str] = ()) -> Iterator[Con
             stack.enter_context(distributed.utils.silence_logging_cmgr(logging.CRITICAL))
             connection: Connection = settings.address, client
         else:
-            start = _named_cluster(config) if settings.kind else _local_cluster(config, preload)
+            start = named_cluster(config) if settings.kind else _local_cluster(config, preload)
             connection = stack.enter_context(start), client
         stack.callback(_started.reset, _started.set(connection))
         yield connection
@@ -109,46 +107,6 @@ def _add_gpu_worker(cluster: Any, n_workers: int) -> None:
     cluster.worker_spec["gpu"] = {**cluster.new_spec, "options": options}
     cluster.scale(n_workers)
     cluster.wait_for_workers(n_workers, timeout=START_SECONDS)
-
-
-@contextmanager
-def _named_cluster(config: JobConfig) -> Iterator[Any]:
-    name = config.cluster.kind or ""
-    try:
-        kind = from_qualified_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"cluster.class: {name} cannot be imported: {error}") from None
-    options = dict(config.cluster.options)
-    http = {} if _asks_for_dashboard(options) else without_http()
-    with cleaned_up(), dask.config.set(MAY_START_PROCESSES | http):
-        try:
-            if options.keys().isdisjoint(["security", "protocol"]) and _takes_credentials(kind):
-                options["security"] = new_credentials()
-            cluster = kind(**options)
-        except Exception as error:
-            raise PdtError(f"cluster.class: {name} did not start: {error}") from error
-        with cluster:
-            if config.cluster.adapt is not None:
-                cluster.adapt(**config.cluster.adapt.model_dump())
-            yield cluster
-
-
-def _asks_for_dashboard(options: dict[str, Any]) -> bool:
-    nested = [each for each in options.values() if isinstance(each, dict)]
-    return any(each.get("dashboard_address") for each in (options, *nested))
-
-
-def _takes_credentials(kind: Any) -> bool:
-    """A class may hand its options on to its base. Dask's own config may already name some."""
-    if dask.config.get("distributed.comm.tls.scheduler.cert"):
-        return False
-    for base in getattr(kind, "__mro__", [kind]):
-        parameters = inspect.signature(base).parameters
-        if "security" in parameters:
-            return base is not distributed.SpecCluster  # which keeps them from its scheduler
-        if all(each.kind != each.VAR_KEYWORD for each in parameters.values()):
-            break
-    return False
 
 
 def _security(tls: Tls, folder: Path) -> Any:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 # Workers share the cores, and one thread also sums in the same order everywhere.
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+MAY_START_PROCESSES = {"distributed.worker.daemon": False}  # as a model in PyMC does
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
