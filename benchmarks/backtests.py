@@ -12,68 +12,62 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
 
-from benchmarks import demand_tables
+from benchmarks import demand_tables, trials
 from pdt.decisions.rule import MAIN
-from pdt.pipeline.job import GROUP
-from pdt.pipeline.learn import teach
-from pdt.pipeline.rows import divide
+from pdt.evaluation.evidence import pool
+from pdt.storage.location import Location
+from pdt.storage.work import Work
 from pdt_flows.binding import bind
 from pdt_flows.config import Config
 
 MODELS = Path(__file__).parent / "models" / "counts.py"
 
 
-def gains(path, model, level):
-    """Return the percentage by which each method lowers the plug-in's test risk."""
-    study, table = bind(
-        Config(
-            data={"path": str(path), "id": ["date", "item"], "outcome": "demand", "split": "split"},
-            model={"python": f"{MODELS}:{model}"},
-            resampling={"scheme": "time", "column": "date"},
-            loss={"name": "tilted", "level": level},
-        )
-    )
-    training, test, _ = divide(table, study)
-    seen, items = {}, []
-    for fit in study.fits:
-        resample = study.resample(training[GROUP].to_numpy(), fit)
-        posterior = study.model.fit(training.iloc[resample.seen], study.fit_seed(fit)).posterior
-        rows = test if fit == MAIN else training.iloc[resample.held_out]
-        seen[fit] = study.observe(posterior, fit, rows)
-        items.append(rows["item"].to_numpy())
-    latest = seen.pop(MAIN)
-    new = latest.summary
-
-    outcomes = np.concatenate([each.outcomes for each in seen.values()])
-    quantiles = np.vstack([each.summary.inner for each in seen.values()])
-    errors = pd.Series(outcomes - np.concatenate([each.summary.plug_in for each in seen.values()]))
-    boosting = HistGradientBoostingRegressor(loss="quantile", quantile=level, random_state=0)
-    shifts = errors.groupby(np.concatenate(items[1:])).quantile(level)
-    decisions = {
-        "PDT": teach(study, seen, {}).rule.decide({MAIN: new}).decision,
-        "boosting": boosting.fit(quantiles, outcomes).predict(new.inner),
-        "conformal per item": new.plug_in + shifts[items[0]].to_numpy(),
-    }
-    plug_in = study.loss(latest.outcomes, new.plug_in).mean()
-    return {
-        k: 100 * (1 - study.loss(latest.outcomes, d).mean() / plug_in) for k, d in decisions.items()
-    }
-
-
-def main(folder):
-    results = {}
+def cases(folder, end=1.0):
+    """Yield each case's name and trial, on the share ``end`` of each table's dates."""
     for read in (demand_tables.restaurant, demand_tables.bakery):
         table, path = read(), folder / f"{read.__name__}.parquet"
         dates = np.sort(table["date"].unique())
+        dates = dates[: int(end * len(dates))]
+        table = table[table["date"] <= dates[-1]]
         is_test = table["date"] >= dates[int(0.85 * len(dates))]
         table.assign(split=np.where(is_test, "test", "train")).to_parquet(path)
         for model in ("Poisson", "NegativeBinomial"):
             for level in (0.7, 0.9):
-                results[read.__name__, model, level] = gains(path, model, level)
-    table = pd.DataFrame(results).T
-    print("Gain over the plug-in, in percent", table.round(1), table.mean().round(1), sep="\n")
+                config = Config(
+                    data={
+                        "path": str(path),
+                        "id": ["date", "item"],
+                        "outcome": "demand",
+                        "split": "split",
+                    },
+                    model={"python": f"{MODELS}:{model}"},
+                    resampling={"scheme": "time", "column": "date"},
+                    loss={"name": "tilted", "level": level},
+                )
+                trial = trials.of_study(*bind(config), Work(Location.of(folder / "work")))
+                yield (read.__name__, model, level), trial
+
+
+def gains(trial):
+    """Return the percentage by which each method lowers the plug-in's test risk."""
+    seen, new, ours = pool(list(trial.predicted.values())), trial.fresh[MAIN], trial.run()
+    level, errors = seen.loss.level, pd.Series(seen.outcomes - seen.summary.plug_in)
+    boosting = HistGradientBoostingRegressor(loss="quantile", quantile=level, random_state=0)
+    shifts = errors.groupby(seen.summary.items).quantile(level)
+    peers = {
+        "boosting": boosting.fit(seen.summary.inner, seen.outcomes).predict(new.inner),
+        "conformal per item": new.plug_in + shifts[new.items].to_numpy(),
+    }
+    risks = {name: seen.loss(trial.outcomes[:, 0], each).mean() for name, each in peers.items()}
+    return {
+        "PDT": ours["gain"],
+        **{name: 100 * (1 - risk / ours["plug-in"]) for name, risk in risks.items()},
+        "PDT's interval covers": 100 * ours["covered"],
+    }
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        table = pd.DataFrame({name: gains(trial) for name, trial in cases(Path(scratch))}).T
+    print("Gain over the plug-in, in percent", table.round(1), table.mean().round(1), sep="\n")

@@ -12,8 +12,8 @@ import torch
 
 import pdt
 from benchmarks.measuring import best_time, show
-from pdt.correctors.candidates import CANDIDATES, N_NETWORKS
-from pdt.correctors.features import COLUMNS
+from pdt.correctors.curves.candidates import CANDIDATES, N_NETWORKS
+from pdt.correctors.curves.features import COLUMNS
 from pdt.learning.learner import N_FOLDS
 
 N_ROWS, N_STEPS, BATCH_SIZE = 2000, 300, 256

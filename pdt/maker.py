@@ -11,9 +11,11 @@ import pandas as pd
 from pdt.arrays import Array, Device, spans
 from pdt.decisions.constraints import Feasible
 from pdt.decisions.losses import CustomLoss, Loss
+from pdt.decisions.restricted import restrict
 from pdt.decisions.rule import MAIN, Decisions, Rule
 from pdt.decisions.summary import check_draw_count, check_quantile_count, summarise, valid_costs
 from pdt.errors import InputError
+from pdt.evaluation.evidence import Evidence
 from pdt.forecasts.columns import (
     aligned_costs,
     aligned_flags,
@@ -21,9 +23,8 @@ from pdt.forecasts.columns import (
     with_outcomes,
 )
 from pdt.forecasts.draws import Draws, as_draws
-from pdt.learning.findings import gather, learn_one
 from pdt.learning.learner import Learner, Method
-from pdt.randomness import Purpose, stream
+from pdt.learning.one_fit import OneFit
 from pdt.report.content import Report
 from pdt.report.verdict import write_report
 from pdt.storage import saved
@@ -68,7 +69,7 @@ class DecisionMaker:
         saved.save(self, Location.of(path))
 
     def _in_parts(self, draws: Draws, columns: Any) -> Iterator[Decisions]:
-        if self.rule.voices:
+        if self.rule.members:
             check_draw_count(draws.n_draws, trained_with=self.n_draws)
         loss, costs = self.rule.loss, _costs(draws, columns, self.rule.loss)
         size = ROWS_AT_ONCE if isinstance(draws.values, np.ndarray) else DEVICE_ROWS_AT_ONCE
@@ -136,19 +137,15 @@ def fit(
     if bounds is None or len(bounds) != 2:
         raise InputError(f"bounds must be (low, high), with None for no limit, not {bounds!r}")
     check_quantile_count(n_quantiles)
-    feasible, learner = (
-        Feasible(bounds[0], bounds[1], step),
-        Learner(method, prior_weight, seed, device),
-    )
+    feasible = Feasible(bounds[0], bounds[1], step)
+    loss, scheme = restrict(loss, feasible), OneFit(Learner(method, prior_weight, seed, device))
     draws = as_draws(draws, draw_axis)
     draws, known = with_outcomes(draws, outcomes, seed)
     flags, clusters = aligned_flags(draws, censored), aligned_groups(draws, groups)
     summary = summarise([draws.values], loss, _costs(draws, columns, loss), n_quantiles)
-    evidence, _, counts = gather(
-        summary.on_host(), known, flags, clusters, loss, feasible, stream(seed, Purpose.IMPUTE)
-    )
-    findings = learn_one(evidence, learner, counts)
-    return DecisionMaker(findings.rule, write_report(findings), draws.n_draws, n_quantiles)
+    evidence = Evidence(summary.on_host(), known, flags, clusters, loss, feasible)
+    findings = scheme.learn({MAIN: evidence}, probes={})
+    return DecisionMaker(findings.rule, write_report(findings, scheme), draws.n_draws, n_quantiles)
 
 
 def load(

@@ -1,3 +1,3 @@
 """The release's number, readable even where the package is not installed."""
 
-RELEASE = "0.1.0"
+RELEASE = "0.2.0"

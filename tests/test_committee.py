@@ -1,6 +1,5 @@
 """The committee and the backtests, on fits whose flaws are set by hand."""
 
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -8,32 +7,34 @@ import pytest
 from gaussian import excess_risk
 
 import pdt
-from pdt.decisions.constraints import Feasible
-from pdt.decisions.summary import summarise
-from pdt.evaluation.evidence import Evidence
-from pdt.learning.backtests import has_strayed, learn_from_backtests
-from pdt.learning.committee import learn_committee
+from benchmarks import honesty, trials
+from pdt.learning.backtests import Backtests
+from pdt.learning.committee import Committee
 from pdt.learning.learner import Learner
-from pdt.pipeline.job import Observed
+from pdt.learning.resampling import Resampling
 
 LOSS = pdt.TiltedLoss(0.7)
 NEW = np.random.default_rng(99).normal(size=1000)
 
 
-def summary_of(locations, rng):
+def evidence_of(locations, outcomes, rng, groups=None):
     draws = locations[:, None] + rng.standard_normal((len(locations), 400))
-    return summarise([draws], LOSS, np.zeros((len(locations), 0)), 20)
+    return trials.evidence_of(draws, outcomes, LOSS, groups)
+
+
+def summary_of(locations, rng):
+    return evidence_of(locations, locations, rng).summary
 
 
 def committee(fits, n_rows=300):
     """``fits`` map true means to predicted ones; the first is the main fit."""
-    rng, members = np.random.default_rng(0), {}
-    for index, fit in list(enumerate(fits))[1:]:
-        means, rows = rng.normal(size=n_rows), index * n_rows + np.arange(n_rows)
-        outcomes = means + rng.normal(size=n_rows)
-        members[index] = Evidence(summary_of(fit(means), rng), outcomes, rows, LOSS, Feasible())
+    rng, scheme = np.random.default_rng(0), Committee(Learner(), Resampling(count=len(fits) - 1))
+    means = rng.normal(size=n_rows * scheme.n_refits)
+    outcomes, groups = means + rng.normal(size=len(means)), np.arange(len(means))
+    probes = {index: evidence_of(fit(means), outcomes, rng) for index, fit in enumerate(fits)}
+    held_out = {fit: probes[fit][scheme.split(groups, fit).held_out] for fit in range(1, len(fits))}
+    findings = scheme.learn(held_out, probes)
     new = {index: summary_of(fit(NEW), rng) for index, fit in enumerate(fits)}
-    findings = learn_committee(members, new, Learner(), Counter())
     return findings, findings.rule.decide(new).decision
 
 
@@ -48,14 +49,14 @@ def useless(means):
 def test_fits_that_are_each_wrong_in_their_own_way_get_a_corrector_each():
     findings, decisions = committee([shifted(by) for by in (1, 3, -2, 0.5)])
 
-    assert [voice.fits for voice in findings.rule.voices] == [(1,), (2,), (3,)]
+    assert [member.fits for member in findings.rule.members] == [(1,), (2,), (3,)]
     assert excess_risk(decisions, NEW, 0.7) < 0.02
 
 
 def test_fits_that_share_a_flaw_share_one_corrector():
     findings, decisions = committee([shifted(2)] * 4)
 
-    assert [voice.fits for voice in findings.rule.voices] == [(0, 1, 2, 3)]
+    assert [member.fits for member in findings.rule.members] == [(0, 1, 2, 3)]
     assert excess_risk(decisions, NEW, 0.7) < 0.02
 
 
@@ -66,11 +67,27 @@ def test_sound_fits_leave_the_main_fits_plug_in():
     assert findings.chosen == {"plug-in": 1.0}
 
 
-def test_a_wild_main_fit_is_outvoted_by_sound_refits():
+def test_an_absurd_main_fit_is_outvoted_by_sound_refits():
     findings, decisions = committee([useless, *[shifted(0)] * 3])
 
-    assert all(0 not in voice.fits for voice in findings.rule.voices)
+    assert all(0 not in member.fits for member in findings.rule.members)
     assert excess_risk(decisions, NEW, 0.7) < 0.02
+
+
+def test_a_sound_main_fit_among_poor_refits_earns_no_claim():
+    findings, _ = committee([shifted(by) for by in (0, 3, -2, 1.5)])
+
+    gain, risk = findings.held_out.gain_over_plug_in, findings.held_out.plug_in_risk
+    assert -0.1 * risk < gain.low <= 0 <= gain.high < 0.1 * risk
+    assert risk == pytest.approx(0.348, rel=0.15)  # the density at the level's quantile
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_interval_covers_the_gain_over_the_main_fit_however_that_went(seed):
+    result = honesty.with_refits("astray on half of the seeds", 300, seed).run()
+
+    assert result["covered"]
+    assert result["width"] < 40
 
 
 def test_a_useless_member_is_dropped():
@@ -94,7 +111,7 @@ def test_a_row_that_some_fits_cannot_predict_is_decided_by_the_others(flaws):
     assert decided.status.tolist() == ["ok", "no usable draws"]
 
 
-def test_eight_rows_a_member_are_enough_to_rescue_wild_fits():
+def test_eight_rows_a_member_are_enough_to_rescue_absurd_fits():
     _, decisions = committee([lambda m, k=k: useless(m + k) + 9 * k for k in range(6)], n_rows=8)
 
     constant = np.full(len(NEW), np.sqrt(2) * 0.5244)
@@ -103,19 +120,18 @@ def test_eight_rows_a_member_are_enough_to_rescue_wild_fits():
 
 def backtests(drift_of, n_days=40, n_items=12):
     """Return the rule, and tomorrow's predictive and true means, for items that drift."""
-    rng, windows = np.random.default_rng(0), {}
+    rng = np.random.default_rng(0)
 
     def rows(days):
         items = np.tile(np.arange(n_items, dtype=np.uint64), len(days))
         means = rng.normal(size=len(items))
-        return replace(summary_of(means, rng), items=items), means + drift_of(items)
+        true = means + drift_of(items)
+        seen = evidence_of(means, true + rng.normal(size=len(items)), rng, days.repeat(n_items))
+        return replace(seen, summary=replace(seen.summary, items=items)), true
 
-    for window in range(5):
-        days = np.arange(n_days) + window * n_days
-        summary, means = rows(days)
-        outcomes = means + rng.normal(size=len(means))
-        windows[window + 1] = Evidence(summary, outcomes, days.repeat(n_items), LOSS, Feasible())
-    return learn_from_backtests(windows, Learner(), Counter()).rule, *rows(np.arange(50))
+    windows = {fit: rows(np.arange(n_days) + fit * n_days)[0] for fit in range(1, 6)}
+    latest, means = rows(np.arange(50))
+    return Backtests(Learner()).learn(windows, {0: latest}).rule, latest.summary, means
 
 
 def test_items_that_have_drifted_apart_get_a_shift_each():
@@ -138,6 +154,6 @@ def test_the_latest_fit_may_move_towards_the_outcomes_but_not_away(latest, befor
     rng = np.random.default_rng(0)
     outcomes = NEW + rng.normal(size=len(NEW))
 
-    fits = [Observed(summary_of(NEW + by, rng), outcomes, None, None) for by in (latest, before)]
+    probes = {fit: evidence_of(NEW + by, outcomes, rng) for fit, by in ((0, latest), (5, before))}
 
-    assert has_strayed(*fits) == strays
+    assert Backtests(Learner()).main_fit_strays(probes) == strays

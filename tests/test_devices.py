@@ -62,7 +62,7 @@ def test_tensors_get_the_decisions_of_numpy_without_leaving_their_device(
         for each in (kept_on(device, draws), draws)
     )
 
-    assert maker.rule.voices
+    assert maker.rule.members
     pd.testing.assert_frame_equal(there, here, rtol=1e-5, atol=1e-5)
     # A custom loss is the user's NumPy code. Otherwise only a few numbers a row may come back.
     assert not loss.runs_on_gpu or sum(fetched) <= 7 * len(draws)

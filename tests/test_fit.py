@@ -170,14 +170,14 @@ def test_rows_that_share_a_day_do_not_make_a_right_model_look_wrong():
 
 
 @pytest.mark.parametrize("spoil", ["outcome", "predictive"])
-def test_one_wild_row_is_set_aside(spoil):
+def test_one_outlier_is_set_aside(spoil):
     rows, new = gaussian_rows(600, 0, shift=2), gaussian_rows(600, 1, shift=2)
     (rows.outcomes if spoil == "outcome" else rows.draws)[17] = 1e6
 
     maker = fit(rows, pdt.SquaredLoss())
 
     assert np.abs(decide(maker, new) - new.means).mean() < 0.15
-    assert maker.report.counts["wild rows set aside"] == 1
+    assert maker.report.counts["outliers set aside"] == 1
 
 
 def test_small_items_gain_as_well_as_large_ones():

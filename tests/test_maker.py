@@ -120,7 +120,7 @@ def test_a_saved_maker_is_json_and_plain_arrays_and_decides_the_same(maker, deci
     arrays, index = sorted(moved.iterdir())
     with np.load(arrays, allow_pickle=False) as stored:
         assert all(stored[name].dtype.kind in "fiub" for name in stored)
-    assert json.loads(index.read_text())["version"] == 1
+    assert json.loads(index.read_text())["version"] == 2
     np.testing.assert_array_equal(loaded.decide(ROWS.draws, draw_axis=1), decisions)
     assert loaded.report == maker.report
 
@@ -139,7 +139,7 @@ def test_a_custom_loss_is_passed_to_load_again(tmp_path):
 
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
-    [('"version": 1', '"version": 99', "upgrade"), ('"Rule"', '"Popen"', "whole saved object")],
+    [('"version": 2', '"version": 99', "upgrade"), ('"Rule"', '"Popen"', "whole saved object")],
 )
 def test_a_later_version_or_an_unknown_class_is_refused(maker, tmp_path, old, new, cause):
     maker.save(tmp_path)

@@ -54,6 +54,15 @@ def test_every_sample_decides_as_it_did(version):
         assert decisions == pytest.approx(expected[name], abs=1e-3), name
 
 
+def test_everything_in_the_samples_opens_work_for_reuse_included():
+    folders = [index.parent for index in STORED.rglob(saved.INDEX)]
+    functions = {"custom": stored_samples.lopsided, "policy": cost}
+    functions |= {name: function for name, (function, *_) in stored_samples.POLICIES.items()}
+
+    for folder in folders:
+        assert saved.load(folder, functions.get(folder.name)) is not None
+
+
 def test_the_samples_hold_every_stored_class():
     text = "".join(file.read_text() for file in STORED.rglob(saved.INDEX))
 

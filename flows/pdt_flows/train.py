@@ -3,15 +3,18 @@
 table -> resample × L -> fit × (1 + L) -> predict and reduce -> train -> decide × shards -> publish
 """
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from prefect import get_run_logger
-from prefect.futures import PrefectFuture
 
-from pdt.decisions.rule import MAIN
 from pdt.errors import FitError
 from pdt.pipeline.publish import Manifest
+from pdt.pipeline.steps import Fitted, fit_name
+from pdt.pipeline.train import Runner, fit_and_predict
 from pdt.report.content import Report
 from pdt.storage.location import Location
 from pdt.storage.publishing import RUN_NAMES, Output
@@ -26,10 +29,7 @@ from pdt_flows.runtime.pool import Pool, task_pool
 from pdt_flows.runtime.progress import stage
 from pdt_flows.score import decide_rows
 from pdt_tasks import training
-from pdt_tasks.publishing import publish_run, report_on
-from pdt_tasks.training import Predicted, Staged, fit_name
-
-LATEST_FIT_ATTEMPTS = 3
+from pdt_tasks.publishing import publish_run, write_report
 
 
 @job_flow("pdt-train", after_folder_of("Train", "config"))
@@ -46,8 +46,8 @@ def run_training(config: Config, output: Output, work: Work, *, guarded: bool = 
         pool.check_workers(writable=work.root)
         with stage("Read and check the table"):
             staged = training.stage_study(partial(bind, config), work)
-        predictions = fit_and_predict(pool, staged)
-        learning = pool.submit_training(training.train_correctors, staged, predictions)
+        predicting = fit_and_predict(OnCluster(pool), staged)
+        learning = pool.submit_training(training.train_correctors, staged, predicting)
         [trained] = pool.gather("Train the correctors", [learning])
         shards = decide_rows(
             pool, trained.run, staged.deciding, output.work, grades=True, made_by=learning
@@ -55,54 +55,31 @@ def run_training(config: Config, output: Output, work: Work, *, guarded: bool = 
         with stage("Publish"):
             table = str(Location.of(config.data.path, config.folder))
             manifest = Manifest.of(shards, {"table": table, "model": trained.run.name})
-            fits = [future.result().fitted for future in predictions]
-            report = report_on(staged, fits, trained, shards, manifest)
+            predictions = [future.result() for future in predicting]
+            report = write_report(staged, predictions, trained, shards, manifest)
             show_report(report)
             if guarded and report.loses_to_constant:
-                raise FitError(
-                    "the run is clearly worse than the best constant, and was not published. "
-                    + report.verdict
-                )
+                raise FitError(f"the run was not published. {report.verdict}")
             publish_run(output, trained.run, report, shards, manifest)
             used = [staged.study, staged.training, staged.deciding, trained.run, trained.findings]
-            used += [place for each in fits for place in (each.resample, each.fit)]
-            work.expire(used + [future.result().place for future in predictions])
+            for each in predictions:
+                used += [each.place, each.fitted.resample, each.fitted.fit]
+            work.expire(used)
     return report
 
 
-def fit_and_predict(pool: Pool, staged: Staged) -> list[PrefectFuture[Predicted]]:
-    """Run the main fit and the refits side by side. Return finished futures, the main fit first."""
-    study = staged.read_study()
-    names = {index: fit_name(index) for index in study.fits}
-    prepared = pool.submit(training.prepare_model, staged)
-    resamples = [pool.submit(training.draw_resample, staged, i, names[i]) for i in names]
-    pool.gather("Prepare the model", [prepared])
-    pool.gather("Resample", resamples)
-    fits = [pool.submit(training.fit_model, staged, resamples[i], i, names[i]) for i in names]
-    for fitted in pool.gather("Fit", fits):
-        for warning in fitted.warnings:
-            get_run_logger().warning("%s: %s", names[fitted.index], warning)
-    predictions = [pool.submit(training.predict_rows, staged, fits[i], names[i]) for i in names]
-    pool.gather("Predict and reduce", predictions)
-    if study.has_backtests:
-        predictions[MAIN] = _steady_latest_fit(pool, staged, predictions[MAIN], predictions[-1])
-    return predictions
+@dataclass(frozen=True)
+class OnCluster(Runner):
+    """Runs each step as its task."""
 
+    pool: Pool
 
-def _steady_latest_fit(
-    pool: Pool, staged: Staged, latest: PrefectFuture[Predicted], before: PrefectFuture[Predicted]
-) -> PrefectFuture[Predicted]:
-    """No later rows can judge the latest fit, so it has to agree with the backtest before it."""
-    resample, name, attempt = latest.result().fitted.resample, fit_name(MAIN), 0
-    while training.latest_fit_strays(latest.result(), before.result()):
-        attempt += 1
-        if attempt == LATEST_FIT_ATTEMPTS:
-            raise FitError(
-                f"on each of {attempt} seeds, the latest fit lies far from the backtest before it "
-                "and from the latest outcomes; raise inference.iterations, or check those rows"
-            )
-        fitted = pool.submit(training.fit_model, staged, resample, MAIN, name, attempt)
-        pool.gather("Fit again", [fitted])
-        latest = pool.submit(training.predict_rows, staged, fitted, name)
-        pool.gather("Predict again", [latest])
-    return latest
+    def submit(self, step: Callable[..., Any], *arguments: Any) -> Any:
+        return self.pool.submit(training.TASKS[step], *arguments)
+
+    def gather(self, title: str, submitted: Sequence[Any]) -> list[Any]:
+        results = self.pool.gather(title, submitted)
+        for fitted in (each for each in results if isinstance(each, Fitted)):
+            for warning in fitted.warnings:
+                get_run_logger().warning("%s: %s", fit_name(fitted.index), warning)
+        return results

@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 
 from pdt.arrays import Indices, Mask
+from pdt.correctors.cross_fit import CrossFit, choose, training_rows
 from pdt.correctors.descent import Descent, as_float32, shuffled_batches
-from pdt.correctors.lesson import Lesson, choose
 from pdt.correctors.network import initial_layers, run_networks
 from pdt.correctors.priors import Prior, weights_to_try
 from pdt.correctors.simple import LevelCorrector, NetworkCorrector
-from pdt.evaluation.evidence import Evidence, robust_scale
+from pdt.evaluation.evidence import Evidence
+from pdt.evaluation.robust import robust_scale
 
 N_STEPS = 20_000
 RATE = 0.01
@@ -62,10 +63,10 @@ def learn_network(
     prior_weight: float | None,
     rng: np.random.Generator,
     device: torch.device,
-) -> Lesson:
+) -> CrossFit:
     """Train the paper's network. With no ``prior_weight``, the folds choose λ."""
     weights = weights_to_try(prior_weight)
-    trains = folds[:, None] != np.arange(folds.max() + 2)
+    trains = training_rows(folds)
     n_sets = trains.shape[1]
     networks = train_networks(
         evidence,
@@ -79,20 +80,19 @@ def learn_network(
     held_out = decisions.reshape(len(folds), len(weights), n_sets)[np.arange(len(folds)), :, folds]
     losses = evidence.losses(evidence.feasible.clip(held_out))
     best, nested = choose(losses, folds)
-    return Lesson(
+    return CrossFit(
         networks[(best + 1) * n_sets - 1],
         held_out=held_out[np.arange(len(folds)), nested],
-        hopeful=held_out[:, best],
         chosen={f"the paper's network at λ = {weights[best]:g}": 1.0},
         risk_by_prior_weight=dict(zip(weights, losses.mean(axis=0).tolist(), strict=True)),
     )
 
 
-def learn_level(evidence: Evidence, folds: Indices) -> Lesson:
+def learn_level(evidence: Evidence, folds: Indices) -> CrossFit:
     """Find the level of the quantile that loses least."""
     correctors = [LevelCorrector(float(ratio)) for ratio in ODDS_RATIOS]
     decisions = np.column_stack([each(evidence.summary, evidence.loss) for each in correctors])
     best, nested = choose(evidence.losses(evidence.feasible.clip(decisions)), folds)
     level = correctors[best].level(evidence.loss.for_rows(evidence.summary.costs)).mean()
     held_out = decisions[np.arange(len(folds)), nested]
-    return Lesson(correctors[best], held_out, held_out, {f"the quantile at {level:.3f}": 1.0})
+    return CrossFit(correctors[best], held_out, {f"the quantile at {level:.3f}": 1.0})

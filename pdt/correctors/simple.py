@@ -1,15 +1,31 @@
-"""Correctors with nothing to search for: a constant, a quantile's level, the paper's network."""
+"""Plain correctors: a sum of others, a constant, a quantile's level, the paper's network."""
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from typing import cast
 
 import numpy as np
 
-from pdt.arrays import Array
+from pdt.arrays import Array, Mask
 from pdt.correctors.network import run_networks
 from pdt.decisions.corrector import Corrector
 from pdt.decisions.losses import Loss
 from pdt.decisions.summary import Summary
+
+
+@dataclass(frozen=True)
+class SumCorrector(Corrector):
+    """Makes all the moves that its parts make from the plug-in. With no parts, it makes none."""
+
+    parts: tuple[Corrector, ...] = ()
+
+    def __call__(self, summary: Summary, loss: Loss) -> Array:
+        plug_in = summary.plug_in
+        return sum((part(summary, loss) - plug_in for part in self.parts), plug_in)
+
+    def outside(self, summary: Summary) -> Mask:
+        return reduce(or_, (part.outside(summary) for part in self.parts), super().outside(summary))
 
 
 @dataclass(frozen=True)

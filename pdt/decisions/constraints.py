@@ -60,20 +60,26 @@ class Feasible:
     def clip(self, decisions: Array) -> Array:
         return np.clip(decisions, *self.ends)
 
+    def neighbours(self, decisions: Array) -> tuple[Array, Array]:
+        """Return the nearest feasible decisions on either side."""
+        if self.step is None:
+            return self.clip(decisions), self.clip(decisions)
+        packs = np.floor(decisions / self.step)
+        return self.clip(packs * self.step), self.clip((packs + 1) * self.step)
+
     def choose(
         self, decisions: Array, summary: Summary, loss: Loss, rounding: Rounding = BY_THE_MODEL
     ) -> Array:
         """Return, for each decision, the feasible neighbour with the lower expected loss."""
         if self.step is None:
             return self.clip(decisions)
-        packs = np.floor(decisions / self.step)
-        below, above = self.clip(packs * self.step), self.clip((packs + 1) * self.step)
-        if rounding.threshold is None:
+        below, above = self.neighbours(decisions)
+        if rounding.threshold is None and loss.takes_any_outcome:
             deviations = summary.quantiles - summary.plug_in[:, None]
             outcomes = decisions[:, None] + rounding.dispersion * deviations
             priced = loss.for_rows(summary.costs)
             extra = priced(outcomes, above[:, None]) - priced(outcomes, below[:, None])
             goes_up = extra @ summary.masses < 0
         else:
-            goes_up = decisions / self.step - packs > rounding.threshold
+            goes_up = (decisions - below) / self.step > (rounding.threshold or 0.5)
         return np.where(goes_up, above, below) + 0.0  # never -0.0

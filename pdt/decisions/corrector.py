@@ -1,7 +1,6 @@
 """What every corrector is: a function from a row's summary to its decision."""
 
 from abc import ABC, abstractmethod
-from typing import Self
 
 import numpy as np
 
@@ -15,10 +14,6 @@ class Corrector(ABC):
     def __call__(self, summary: Summary, loss: Loss) -> Array:
         """Return a decision for each row, before bounds and packs."""
 
-    def unfading(self) -> Self:
-        """Return a corrector that does not go back to the model outside the training range."""
-        return self
-
     def outside(self, summary: Summary) -> Mask:
-        """Mark the rows that lie beyond the training range."""
+        """Mark the rows that lie beyond the range that this corrector learned from."""
         return np.zeros(len(summary), dtype=bool)

@@ -29,6 +29,7 @@ class Loss(ABC):
 
     charges_by_unit: ClassVar[bool] = False
     runs_on_gpu: ClassVar[bool] = True
+    takes_any_outcome: ClassVar[bool] = True  # and not only those that were seen or drawn
 
     @abstractmethod
     def __call__(self, outcome: Any, decision: Any) -> Any: ...
@@ -252,7 +253,7 @@ class CustomLoss(Loss):
         outcomes, decisions = np.broadcast_arrays(to_numpy(outcome), to_numpy(decision))
         arguments = [np.array(side, dtype=np.float64).ravel() for side in (outcomes, decisions)]
         with np.errstate(all="ignore"):
-            values = to_numpy(self._on_arrays(*arguments))
+            values = to_numpy(self._evaluate(*arguments))
         if values.shape != (outcomes.size,):
             raise InputError(
                 f"the custom loss returned shape {values.shape} for {outcomes.size} outcomes; "
@@ -261,20 +262,23 @@ class CustomLoss(Loss):
         values = values.astype(np.float64, copy=False).reshape(outcomes.shape)
         return decision.new_tensor(values) if is_tensor(decision) else values
 
-    @cached_property
-    def _on_arrays(self) -> Callable[[Array, Array], Any]:
-        """The function itself if it takes NumPy arrays, and otherwise by way of torch."""
+    def _evaluate(self, outcomes: Array, decisions: Array) -> Any:
+        """Call the function on NumPy arrays or, if it fails on those, on tensors."""
         errors = []
-        for way in (self.function, self._through_torch):
+        for way in self._ways:
             try:
-                way(np.ones(2), np.ones(2))
+                values = way(outcomes, decisions)
             except Exception as error:
                 errors.append(error)
             else:
-                return way
-        raise InputError(
-            f"the custom loss fails on NumPy arrays ({errors[0]}) and on tensors ({errors[1]})"
-        ) from errors[0]
+                self._ways[:] = [way]
+                return values
+        causes = "; and on tensors: ".join(map(str, errors))
+        raise InputError(f"the custom loss fails: {causes}") from errors[0]
+
+    @cached_property
+    def _ways(self) -> list[Callable[[Array, Array], Any]]:
+        return [self.function, self._through_torch]
 
     def _through_torch(self, outcomes: Array, decisions: Array) -> Any:
         import torch
@@ -288,7 +292,11 @@ class CustomLoss(Loss):
 
     def optimum(self, ordered: Array) -> Array:
         draws = np.asarray(ordered, dtype=np.float64)
-        return minimise(lambda decisions: self(draws, decisions[:, None]).mean(axis=1), draws)
+        guesses = self._search_grid(draws)
+        return minimise(lambda decisions: self(draws, decisions[:, None]).mean(axis=1), guesses)
+
+    def _search_grid(self, draws: Array) -> Array:
+        return draws
 
     def __str__(self) -> str:
         return "custom"

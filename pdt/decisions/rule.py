@@ -8,6 +8,7 @@ import numpy as np
 from pdt.arrays import Array, Mask, to_numpy
 from pdt.decisions.constraints import BY_THE_MODEL, Feasible, Rounding
 from pdt.decisions.corrector import Corrector
+from pdt.decisions.drift import TrainingRange
 from pdt.decisions.losses import Loss
 from pdt.decisions.summary import Summary, average, valid_costs
 from pdt.decisions.support import Support
@@ -17,7 +18,7 @@ OK = "ok"
 
 
 @dataclass(frozen=True)
-class Voice:
+class Member:
     """A corrector, and the fits whose average summary it reads."""
 
     fits: tuple[int, ...]
@@ -43,40 +44,46 @@ class Decisions:
 
 @dataclass(frozen=True)
 class Rule:
-    """Averages its voices' decisions. With no voices, it answers with the main fit's plug-in."""
+    """Averages its members' decisions. With no members, it gives the main fit's plug-in."""
 
     loss: Loss
     feasible: Feasible
-    voices: tuple[Voice, ...] = ()
+    members: tuple[Member, ...] = ()
     support: Support = field(default_factory=Support)
     rounding: Rounding = BY_THE_MODEL
+    seen: TrainingRange | None = None
 
     @property
     def fits(self) -> list[int]:
         """The fits whose summaries ``decide`` needs."""
-        return sorted({MAIN}.union(*(voice.fits for voice in self.voices)))
+        return sorted({MAIN}.union(*(member.fits for member in self.members)))
 
     def decide(self, summaries: Mapping[int, Summary]) -> Decisions:
         main = summaries[MAIN]
         plug_in = self.feasible.choose(main.plug_in, main, self.loss)
         decision, drifted = plug_in, np.zeros(len(main), dtype=bool)
-        if self.voices and len(main):
-            decision, drifted = self._vote(summaries)
+        if self.members and len(main):
+            decision, drifted = self._correct(summaries)
+        if self.seen is not None:
+            drifted = drifted | self.seen.excludes(main)
         priced = valid_costs(main.costs)
         return Decisions(to_numpy(decision), to_numpy(plug_in), priced, to_numpy(drifted))
 
-    def _vote(self, summaries: Mapping[int, Summary]) -> tuple[Array, Mask]:
-        """A voice abstains on the rows for which it has no usable draws."""
-        views = [average([summaries[fit] for fit in voice.fits]) for voice in self.voices]
-        total, n_votes = np.full((2, len(views[0])), 0.0, like=views[0].plug_in)
+    def make_feasible(self, decisions: Array, summary: Summary) -> Array:
+        """Fit corrected decisions to the outcomes' support, the bounds and the step."""
+        snapped = self.support.snap(decisions, summary.plug_in)
+        return self.feasible.choose(snapped, summary, self.loss, self.rounding)
+
+    def _correct(self, summaries: Mapping[int, Summary]) -> tuple[Array, Mask]:
+        """A member is left out of the rows for which it has no usable draws."""
+        inputs = [average([summaries[fit] for fit in member.fits]) for member in self.members]
+        total, count = np.full((2, len(inputs[0])), 0.0, like=inputs[0].plug_in)
         drifted = np.full(total.shape, False, like=total)
-        for voice, view in zip(self.voices, views, strict=True):
-            usable = view.usable
-            rows, heard = (slice(None), view) if usable.all() else (usable, view[usable])
-            total[rows] += voice.corrector(heard, self.loss)
-            drifted[rows] |= voice.corrector.outside(heard)
-            n_votes += usable
-        decisions = self.support.snap(total / np.where(n_votes > 0, n_votes, np.nan))
-        if self.feasible.step is None:
-            return self.feasible.clip(decisions), drifted
-        return self.feasible.choose(decisions, average(views), self.loss, self.rounding), drifted
+        for member, summary in zip(self.members, inputs, strict=True):
+            usable = summary.usable
+            rows, known = (slice(None), summary) if usable.all() else (usable, summary[usable])
+            total[rows] += member.corrector(known, self.loss)
+            drifted[rows] |= member.corrector.outside(known)
+            count += usable
+        decisions = total / np.where(count > 0, count, np.nan)
+        return self.make_feasible(decisions, average(inputs)), drifted

@@ -9,15 +9,20 @@ from pdt.arrays import Array
 
 @dataclass(frozen=True)
 class Support:
-    """Outcomes that stop at zero, or come in whole multiples of ``spacing``.
+    """What the training outcomes showed of their support.
 
-    A loss that charges by the unit is linear between the outcomes' values, so one of them is best.
+    With ``non_negative`` they stop at zero, and so do decisions. With ``keeps_sign`` none was
+    negative, so only the model itself can take a decision below zero. They may also come in whole
+    multiples of ``spacing``, one of which is best under a loss that charges by the unit.
     """
 
     non_negative: bool = False
     spacing: float | None = None
+    keeps_sign: bool = False
 
-    def snap(self, decisions: Array) -> Array:
+    def snap(self, decisions: Array, plug_in: Array) -> Array:
         if self.spacing is not None:
             decisions = self.spacing * np.rint(decisions / self.spacing)
-        return np.maximum(decisions, 0.0) if self.non_negative else decisions
+        if self.non_negative:
+            return np.maximum(decisions, 0.0)
+        return np.maximum(decisions, np.minimum(plug_in, 0.0)) if self.keeps_sign else decisions

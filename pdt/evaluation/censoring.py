@@ -1,25 +1,27 @@
 """Outcomes known only to be at least some value, as demand is on a day that sold out."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from pdt.arrays import Array, Mask
-from pdt.decisions.summary import Summary
+from pdt.evaluation.evidence import Evidence
 
 MIN_AT_RISK = 20  # with fewer rows left above a point, the model's own tail takes over
 TIE_WIDTH = 0.15  # in units of spread: Monte Carlo noise makes equal outcomes differ by this much
 LEAST_EXCESS = 0.25  # in units of spread: a Gaussian's mean excess three deviations out
 
 
-def impute(summary: Summary, outcomes: Array, censored: Mask, rng: np.random.Generator) -> Array:
+def impute(evidence: Evidence, rng: np.random.Generator) -> Evidence:
     """Replace each censored outcome by a draw of what it may have been.
 
     Where uncensored rows show how outcomes fall around the predictive, the draw follows them, by
     the Kaplan-Meier estimate of the standardised residuals. That lets a biased model be corrected.
     Beyond that point nothing is known but the model, and the draw follows its tail.
     """
+    summary, outcomes, censored = evidence.summary, evidence.outcomes, evidence.censored
     if not censored.any():
-        return outcomes
-    scale = summary.spread + (float(summary.spread.mean()) or float(outcomes.std()) or 1.0) / 20
+        return evidence
+    scale = evidence.scales
     residuals = (outcomes - summary.location) / scale + TIE_WIDTH * censored
     order = np.lexsort((censored, residuals))
     at_risk = np.arange(len(order), 0, -1)
@@ -48,4 +50,4 @@ def impute(summary: Summary, outcomes: Array, censored: Mask, rng: np.random.Gen
         drawn = drawn.round()
     imputed = outcomes.copy()
     imputed[rows] = np.maximum(drawn, outcomes[rows])
-    return imputed
+    return replace(evidence, outcomes=imputed)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,15 +15,20 @@ from pdt.decisions.losses import Loss
 from pdt.decisions.minimise import minimise
 from pdt.decisions.summary import Summary, stack
 
-WILD_RANGES = 10
+LEAST_SPREAD = 0.05  # of the typical one
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """``groups`` labels rows that depend on each other. An independent row has its own label."""
+    """What a fit predicted for some rows, and what happened.
+
+    ``groups`` labels rows that depend on each other, in the table's order or in that of time. An
+    independent row has its own label. A ``censored`` outcome is only a lower bound.
+    """
 
     summary: Summary
     outcomes: Array
+    censored: Mask
     groups: Indices
     loss: Loss
     feasible: Feasible
@@ -31,9 +37,12 @@ class Evidence:
         return len(self.outcomes)
 
     def __getitem__(self, rows: slice | Indices | Mask) -> Evidence:
-        return Evidence(
-            self.summary[rows], self.outcomes[rows], self.groups[rows], self.loss, self.feasible
-        )
+        arrays = self.summary[rows], self.outcomes[rows], self.censored[rows], self.groups[rows]
+        return Evidence(*arrays, self.loss, self.feasible)
+
+    @property
+    def usable(self) -> Mask:
+        return self.summary.usable & ~np.isnan(self.outcomes)
 
     @cached_property
     def clusters(self) -> Indices:
@@ -43,6 +52,19 @@ class Evidence:
     @property
     def n_clusters(self) -> int:
         return int(self.clusters.max(initial=-1)) + 1
+
+    @cached_property
+    def least_spread(self) -> float:
+        """What is added to each spread, so that a forecast of one sure value has a scale too."""
+        spread = self.summary.spread
+        spread = spread[spread > 1e-9 * self.outcomes.std()]
+        return LEAST_SPREAD * (
+            float(np.median(spread) if len(spread) else self.outcomes.std()) or 1
+        )
+
+    @property
+    def scales(self) -> Array:
+        return self.summary.spread + self.least_spread
 
     @cached_property
     def plug_in(self) -> Array:
@@ -66,56 +88,14 @@ class Evidence:
 
     def best_constant(self) -> float:
         """Return the one feasible decision with the least risk on these rows."""
-        best, step = self.best_multiple(np.zeros(len(self)), np.ones(len(self))), self.feasible.step
-        options = [best] if step is None else step * (np.floor(best / step) + np.arange(2))
-        options = self.feasible.clip(np.asarray(options))
+        best = np.array([self.best_multiple(np.zeros(len(self)), np.ones(len(self)))])
+        options = np.concatenate(self.feasible.neighbours(best))
         return float(options[self.losses(np.tile(options, (len(self), 1))).sum(axis=0).argmin()])
-
-    def wild(self) -> Mask:
-        """Mark the rows that would drown all the others: a wild predictive, or a mistyped outcome.
-
-        An outcome is not wild if the row's own predictive allows for it, however rare it is.
-        """
-        summary = self.summary
-        lowest, highest = summary.quantiles[:, 0], summary.quantiles[:, -1]
-        surprise = np.maximum(lowest - self.outcomes, self.outcomes - highest)
-        unforeseen = surprise > WILD_RANGES * (highest - lowest)
-        typical = float(np.median(summary.spread))
-        return np.asarray(
-            _far_out(summary.location, typical)
-            | _far_out(summary.plug_in, typical)
-            | _far_out(summary.spread, typical)
-            | (_far_out(self.outcomes, typical) & unforeseen)
-        )
 
 
 def pool(parts: Sequence[Evidence]) -> Evidence:
-    return Evidence(
-        stack([part.summary for part in parts]),
-        np.concatenate([part.outcomes for part in parts]),
-        np.concatenate([part.groups for part in parts]),
-        parts[0].loss,
-        parts[0].feasible,
-    )
-
-
-def central_range(values: Array) -> tuple[float, float]:
-    """Return the 1st and 99th percentiles, rounded inwards so that one outlier cannot move them."""
-    low, high = (
-        np.quantile(values, 0.01, method="higher"),
-        np.quantile(values, 0.99, method="lower"),
-    )
-    return float(min(low, high)), float(max(low, high))
-
-
-def robust_scale(values: Array) -> float:
-    """Return the standard deviation of values clipped to their central range."""
-    return float(np.clip(values, *central_range(values)).std())
-
-
-def _far_out(values: Array, least_range: float) -> Mask:
-    low, high = central_range(values)
-    reach = WILD_RANGES * max(high - low, least_range)
-    if reach == 0 or len(values) < 10:
-        return np.zeros(len(values), dtype=bool)
-    return (values < low - reach) | (values > high + reach)
+    arrays: dict[str, Any] = {
+        name: np.concatenate([getattr(part, name) for part in parts])
+        for name in ("outcomes", "censored", "groups")
+    }
+    return replace(parts[0], summary=stack([part.summary for part in parts]), **arrays)

@@ -1,11 +1,12 @@
 """Paired comparisons of decisions, with standard errors that respect groups."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pdt.arrays import Array, Indices
 from pdt.evaluation.evidence import Evidence
+from pdt.evaluation.results import Comparison, ConfidenceInterval
 
 NORMAL_95 = 1.959964
 
@@ -31,6 +32,11 @@ class Estimate:
         """Tell whether the value lies more than ``sigmas`` standard errors above zero."""
         return self.value > self.margin(sigmas)
 
+    def interval(self, allowance: float = 1.0) -> ConfidenceInterval:
+        """Return the 95% interval, ``allowance`` times as wide."""
+        margin = allowance * self.margin() if self.error or self.value else 0.0
+        return ConfidenceInterval(self.value, self.value - margin, self.value + margin)
+
 
 def estimate_mean(values: Array, clusters: Indices) -> Estimate:
     """Return the mean of ``values``, whose rows are independent only between clusters."""
@@ -44,7 +50,7 @@ def estimate_mean(values: Array, clusters: Indices) -> Estimate:
 
 
 def gain(evidence: Evidence, decisions: Array, rival: Array) -> Estimate:
-    """Return how much less ``decisions`` lose a row than ``rival`` does.
+    """Return how much less ``decisions`` lose per row than ``rival`` does.
 
     At a far level, the outcomes that would favour the rival are rare, and a sample without any
     makes a false gain look certain. So the error allows for one such outcome that was not seen.
@@ -54,10 +60,34 @@ def gain(evidence: Evidence, decisions: Array, rival: Array) -> Estimate:
     estimate = estimate_mean(np.where(decisions == rival, 0, savings), evidence.clusters)
     reach = np.ptp(evidence.outcomes - decisions)
     favouring = np.clip(rival, decisions - reach, decisions + reach)
-    unseen = Evidence(
-        evidence.summary, favouring, evidence.groups, evidence.loss, evidence.feasible
-    )
+    if not evidence.loss.takes_any_outcome:
+        seen = np.unique(evidence.outcomes)
+        favouring = seen[np.searchsorted((seen[1:] + seen[:-1]) / 2, favouring)]
+    unseen = replace(evidence, outcomes=favouring)
     with np.errstate(invalid="ignore"):
         regret = np.nan_to_num(unseen.losses(decisions) - unseen.losses(rival), posinf=0, neginf=0)
     error = np.hypot(estimate.error, np.maximum(regret, 0).mean() / len(evidence))
     return Estimate(estimate.value, float(error), estimate.n_groups)
+
+
+def compare(
+    evidence: Evidence, decisions: Array, constant: Array, allowance: float = 1.0
+) -> Comparison:
+    """Compare feasible decisions with both rivals. ``allowance`` widens the intervals."""
+
+    def against(rival: Array) -> tuple[float, ConfidenceInterval]:
+        risk = float(evidence.losses(rival).mean())
+        return risk, gain(evidence, decisions, rival).interval(allowance)
+
+    (plug_in_risk, over_plug_in), (constant_risk, over_constant) = map(
+        against, (evidence.plug_in, constant)
+    )
+    return Comparison(
+        n_rows=len(evidence),
+        n_groups=evidence.n_clusters,
+        risk=float(evidence.losses(decisions).mean()),
+        plug_in_risk=plug_in_risk,
+        constant_risk=constant_risk,
+        gain_over_plug_in=over_plug_in,
+        gain_over_constant=over_constant,
+    )

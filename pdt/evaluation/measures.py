@@ -1,23 +1,23 @@
-"""The numbers in a report."""
+"""A closer look at decisions: how far they move, whom they serve, and what the model gets wrong."""
 
-from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
 
 from pdt.arrays import Array
-from pdt.evaluation.evidence import Evidence, central_range, robust_scale
-from pdt.evaluation.gains import Estimate, estimate_mean, gain
+from pdt.evaluation.evidence import Evidence
+from pdt.evaluation.gains import estimate_mean
+from pdt.evaluation.ranks import is_miscalibrated
 from pdt.evaluation.results import (
     LESS_SKEWED,
     MORE_SKEWED,
     Calibration,
-    Comparison,
-    ConfidenceInterval,
     Detail,
+    Mismatch,
     Movement,
     SizeBand,
 )
+from pdt.evaluation.robust import winsorised
 
 N_BANDS = 4
 N_PLOTTED = 600
@@ -25,30 +25,11 @@ NOTABLE_BIAS = 0.2
 NOTABLE_DISPERSION = 1.25
 NOTABLE_SKEW = 0.5  # an exact predictive of rare counts shows up to 0.4, through its ties
 FAULT_SIGMAS = 3
-
-
-def compare(
-    evidence: Evidence, decisions: Array, constant: Array, allowance: float = 1.0
-) -> Comparison:
-    """Compare feasible decisions with both rivals. ``allowance`` widens the intervals."""
-
-    def interval(estimate: Estimate) -> ConfidenceInterval:
-        margin = allowance * estimate.margin() if estimate.error or estimate.value else 0.0
-        return ConfidenceInterval(estimate.value, estimate.value - margin, estimate.value + margin)
-
-    return Comparison(
-        n_rows=len(evidence),
-        n_groups=evidence.n_clusters,
-        risk=float(evidence.losses(decisions).mean()),
-        plug_in_risk=float(evidence.losses(evidence.plug_in).mean()),
-        constant_risk=float(evidence.losses(constant).mean()),
-        gain_over_plug_in=interval(gain(evidence, decisions, evidence.plug_in)),
-        gain_over_constant=interval(gain(evidence, decisions, constant)),
-    )
+UNLIKE_WIDTHS = 3
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 def look_closer(evidence: Evidence, decisions: Array) -> Detail:
-    calibration = calibrate(evidence)
     moves = decisions - evidence.plug_in
     plotted = np.unique(np.linspace(0, len(evidence) - 1, N_PLOTTED).astype(np.intp))
     return Detail(
@@ -58,34 +39,60 @@ def look_closer(evidence: Evidence, decisions: Array) -> Detail:
             median_size=float(np.median(np.abs(moves))),
             largest=float(np.abs(moves).max()),
         ),
-        replace(calibration, faults=calibration.faults or _skew_faults(evidence)),
+        calibrate(evidence),
         _by_size(evidence, decisions),
         tuple(evidence.plug_in[plotted].tolist()),
         tuple(decisions[plotted].tolist()),
+        _mismatch(evidence),
     )
 
 
 def calibrate(evidence: Evidence) -> Calibration:
-    """Find the faults of centre and width. These also steer training, which skew does not."""
-    errors, scale, expected = _errors(evidence)
-    residuals = errors / scale
-    bias = estimate_mean(-np.clip(residuals, *central_range(residuals)), evidence.clusters)
+    """Measure the predictive's centre and width. Only one that fails the rank test has faults."""
+    summary, scales = evidence.summary, evidence.scales
+    mean = summary.location + (summary.quantiles - summary.location[:, None]) @ summary.masses
+    errors = evidence.outcomes - mean
+    bias = estimate_mean(-winsorised(errors / scales), evidence.clusters)
     # A bias, whether in the outcome's units or in those of the spread, is no lack of width.
-    scatter = min(robust_scale(residuals), robust_scale((errors - np.median(errors)) / scale))
+    scatter = min(map(_scatter, (errors / scales, (errors - np.median(errors)) / scales)))
+    expected = _scatter((summary.at_level(_even_levels(len(evidence))) - mean) / scales)
     ratio = scatter / expected if expected else 1.0
     notable = max(NOTABLE_DISPERSION, 1 + FAULT_SIGMAS / np.sqrt(evidence.n_clusters))
-    faults = {
+    found = {
         "biased": abs(bias.value) > max(NOTABLE_BIAS, bias.margin(FAULT_SIGMAS)),
         "too narrow": ratio > notable,
         "too wide": ratio < 1 / notable,
     }
+    faults = tuple(name for name in found if found[name]) or _skew_faults(evidence)
     return Calibration(
-        tuple(evidence.summary.levels.tolist()),
+        tuple(summary.levels.tolist()),
         tuple(_below(evidence).mean(axis=0).tolist()),
         bias.value,
         ratio,
-        tuple(name for name, found in faults.items() if found),
+        faults if faults and is_miscalibrated(evidence) else (),
     )
+
+
+def _scatter(values: Array) -> float:
+    return float(np.abs(winsorised(values) - np.median(values)).mean())
+
+
+def _even_levels(count: int) -> Array:
+    """Return levels that cover 0 to 1 evenly, in any stretch of the rows."""
+    return (0.5 + np.arange(count) * GOLDEN_RATIO) % 1
+
+
+def _mismatch(evidence: Evidence) -> Mismatch | None:
+    """Tell outcomes and draws that are on different scales, as dollars and their logarithms are."""
+    drawn = evidence.summary.at_level(_even_levels(len(evidence)))
+    ours, theirs = (
+        np.quantile(each, [0.1, 0.25, 0.75, 0.9]) for each in (drawn, evidence.outcomes)
+    )
+    widths = sorted(each[2] - each[1] for each in (ours, theirs))
+    low = 1 if widths[1] > UNLIKE_WIDTHS * widths[0] > 0 else 0
+    if len(evidence) < 10 or max(ours[low], theirs[low]) <= min(ours[-1 - low], theirs[-1 - low]):
+        return None
+    return Mismatch((float(ours[1]), float(ours[2])), (float(theirs[1]), float(theirs[2])))
 
 
 def _below(evidence: Evidence) -> Array:
@@ -112,15 +119,6 @@ def _skew_faults(evidence: Evidence) -> tuple[str, ...]:
     if abs(skew.value) <= max(NOTABLE_SKEW, skew.margin(FAULT_SIGMAS)):
         return ()
     return (LESS_SKEWED if skew.value > 0 else MORE_SKEWED,)
-
-
-def _errors(evidence: Evidence) -> tuple[Array, Array, float]:
-    """Return the errors of the means, a scale for each, and the size their ratio should have."""
-    summary = evidence.summary
-    mean = summary.location + (summary.quantiles - summary.location[:, None]) @ summary.masses
-    deviation = np.sqrt((summary.quantiles - mean[:, None]) ** 2 @ summary.masses)
-    scale = deviation + (float(np.median(deviation)) or float(deviation.mean()) or 20.0) / 20
-    return evidence.outcomes - mean, scale, float(np.sqrt(np.mean((deviation / scale) ** 2)))
 
 
 def _by_size(evidence: Evidence, decisions: Array) -> tuple[SizeBand, ...]:

@@ -14,6 +14,9 @@ class ConfidenceInterval:
     low: float
     high: float
 
+    def moved(self, by: float) -> "ConfidenceInterval":
+        return ConfidenceInterval(self.value + by, self.low + by, self.high + by)
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -67,6 +70,14 @@ class Calibration:
 
 
 @dataclass(frozen=True)
+class Mismatch:
+    """The quartiles of draws and of outcomes that lie far apart."""
+
+    draws: tuple[float, float]
+    outcomes: tuple[float, float]
+
+
+@dataclass(frozen=True)
 class Detail:
     """A closer look at the test rows if there are any, and otherwise at the held-out rows.
 
@@ -78,3 +89,4 @@ class Detail:
     by_size: tuple[SizeBand, ...]
     plug_ins: tuple[float, ...]
     decisions: tuple[float, ...]
+    mismatch: Mismatch | None = None

@@ -1,120 +1,122 @@
 """Learn from refits: each is judged, and corrected, on the rows that it left out."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pdt.arrays import Array, Indices
-from pdt.correctors.lesson import Lesson
-from pdt.decisions.rule import MAIN, Voice
-from pdt.decisions.summary import Summary
-from pdt.evaluation.evidence import Evidence, pool
+from pdt.correctors.cross_fit import CrossFit
+from pdt.decisions.rule import MAIN, Member
+from pdt.evaluation.dependence import with_dependent_rows_grouped
+from pdt.evaluation.evidence import Evidence
 from pdt.evaluation.gains import estimate_mean, gain
-from pdt.learning.findings import WILD, Findings, conclude, require_judgeable
-from pdt.learning.learner import PLAINLY, Learner, Trial, enough_to_learn
+from pdt.learning.findings import Findings
+from pdt.learning.gate import gate
+from pdt.learning.learner import enough_to_learn
+from pdt.learning.main_fit import against_main_fit
+from pdt.learning.proposal import Proposal, uncorrected
+from pdt.learning.scheme import ByFit, Scheme, with_range_of_all_fits
 
+APART_SIGMAS, DROP_SIGMAS = 0.5, 2.0
 ABOUT_AS_CLOSE = 1.5
+DROPPED = "refits dropped"
 
 
-def learn_committee(
-    members: Mapping[int, Evidence],
-    probes: Mapping[int, Summary],
-    learner: Learner,
-    counts: Counter[str],
-) -> Findings:
-    """``members`` holds each refit's held-out rows; ``probes`` what all fits say of the same rows.
+@dataclass(frozen=True)
+class Committee(Scheme):
+    """Poor fits are each wrong in their own way, and need a corrector each.
 
-    Poor fits are each wrong in their own way, and need a corrector each. Fits that agree are better
-    served by one corrector, which learns from all their rows and reads their average predictive.
+    Fits that agree are better served by one corrector, which learns from all their rows and reads
+    their average predictive.
     """
-    members, n_wild = screen(members, learner)
-    pooled = pool(list(members.values()))
-    owners = np.repeat(list(members), [len(evidence) for evidence in members.values()])
-    folds = learner.folds(pooled)
-    lesson = learner.learn(pooled, folds)
-    own = _learn_apart(members, owners, folds, learner)
-    apart = bool(own) and gain(pooled, _joined(own).hopeful, lesson.hopeful).exceeds(0.5)
-    trial = Trial(pooled, folds, _joined(own) if apart else lesson, learner)
 
-    kept = _competitive(trial, owners)
-    main_agrees = _main_agrees(probes, kept)
-    if apart:
-        voices = tuple(Voice((fit,), own[fit].corrector) for fit in kept)
-        note = (
-            f"Each of {len(kept)} refits has its own corrector, and their decisions are averaged."
-        )
-    elif own:
-        fits = (MAIN, *kept) if main_agrees else tuple(kept)
-        voices = (Voice(fits, lesson.corrector),)
-        note = f"One corrector reads the average predictive of {len(fits)} fits."
-    else:  # too few rows to tell whether the refits agree
-        voices = tuple(Voice((fit,), lesson.corrector) for fit in kept)
-        note = f"One corrector is applied to {len(kept)} refits, and the decisions are averaged."
+    refits_decide = True
 
-    counts = counts + Counter({WILD: n_wild, "refits dropped": len(members) - len(kept)})
-    if main_agrees and not trial.helps(PLAINLY):
-        return conclude(trial, (), counts)
-    far = "The main fit lies far from the refits, so only they decide."
-    return conclude(trial, voices, counts, (note,) if main_agrees else (note, far))
+    def learn(self, predicted: ByFit, probes: ByFit) -> Findings:
+        as_given, owners, counts = self._pool(predicted)
+        evidence = with_dependent_rows_grouped(as_given)
+        folds = self.learner.folds(evidence)
+
+        def propose(corrects: bool) -> Proposal:
+            fit = self.learner.cross_fit(evidence, folds) if corrects else uncorrected(evidence)
+            own = self._cross_fit_each(evidence, owners, folds) if corrects else {}
+            apart = bool(own) and gain(evidence, _joined(own).held_out, fit.held_out).exceeds(
+                APART_SIGMAS
+            )
+            fit = _joined(own) if apart else fit
+            kept = _competitive(evidence, owners, fit.held_out)
+            if apart or (corrects and not own):  # with few rows, nothing shows that the fits agree
+                members = [
+                    Member((each,), (own[each] if apart else fit).corrector) for each in kept
+                ]
+            else:
+                main = [MAIN] if _main_agrees(probes, kept) else []
+                members = [Member((*main, *kept), fit.corrector)]
+            proposal = Proposal.of(evidence, folds, fit, self.learner, tuple(members))
+            comparison = against_main_fit(proposal, evidence, owners, probes, as_given.groups)
+            return replace(proposal, comparison=comparison)
+
+        findings = with_range_of_all_fits(gate(evidence, propose), evidence, probes[MAIN])
+        if findings.rule.members:
+            counts += Counter({DROPPED: len(set(owners) - set(findings.rule.fits))})
+        return replace(findings, counts=dict(counts))
+
+    def _cross_fit_each(
+        self, evidence: Evidence, owners: Indices, folds: Indices
+    ) -> dict[int, CrossFit]:
+        """Return a corrector for each refit, or none if any has too few rows."""
+        parts = {
+            int(fit): (
+                evidence[owners == fit],
+                np.unique(folds[owners == fit], return_inverse=True)[1],
+            )
+            for fit in np.unique(owners)
+        }
+        if not all(enough_to_learn(rows) and own_folds.any() for rows, own_folds in parts.values()):
+            return {}
+        return {fit: self.learner.cross_fit(*part) for fit, part in parts.items()}
 
 
-def screen(members: Mapping[int, Evidence], learner: Learner) -> tuple[dict[int, Evidence], int]:
-    """Set each member's wild rows aside, and count them."""
-    require_judgeable(pool(list(members.values())))
-    trusted = {fit: learner.trusted_rows(each) for fit, each in members.items() if len(each)}
-    tame = {fit: members[fit][rows] for fit, (rows, _) in trusted.items()}
-    return tame, sum(n_wild for _, n_wild in trusted.values())
-
-
-def _learn_apart(
-    members: Mapping[int, Evidence], owners: Indices, folds: Indices, learner: Learner
-) -> dict[int, Lesson]:
-    own_folds = {fit: np.unique(folds[owners == fit], return_inverse=True)[1] for fit in members}
-    if not all(enough_to_learn(members[fit]) and own_folds[fit].any() for fit in members):
-        return {}
-    return {fit: learner.learn(evidence, own_folds[fit]) for fit, evidence in members.items()}
-
-
-def _joined(own: Mapping[int, Lesson]) -> Lesson:
+def _joined(own: dict[int, CrossFit]) -> CrossFit:
     """Put the members' held-out decisions end to end, and average the rest."""
-    lessons = list(own.values())
-    first = lessons[0]
-    return replace(
-        first,
-        held_out=np.concatenate([lesson.held_out for lesson in lessons]),
-        hopeful=np.concatenate([lesson.hopeful for lesson in lessons]),
-        chosen={k: float(np.mean([each.chosen[k] for each in lessons])) for k in first.chosen},
-        risk_by_prior_weight={
-            weight: float(np.mean([each.risk_by_prior_weight[weight] for each in lessons]))
-            for weight in first.risk_by_prior_weight
+    fits = list(own.values())
+    chosen: Counter[str] = Counter()
+    for each in fits:
+        chosen.update(each.chosen)
+    return CrossFit(
+        fits[0].corrector,
+        np.concatenate([each.held_out for each in fits]),
+        {name: share / len(fits) for name, share in chosen.items()},
+        {
+            weight: float(np.mean([each.risk_by_prior_weight[weight] for each in fits]))
+            for weight in fits[0].risk_by_prior_weight
         },
     )
 
 
-def _competitive(trial: Trial, owners: Indices) -> list[int]:
-    """Return the members whose held-out risk is not plainly worse than the best one's."""
-    losses, groups = trial.evidence.losses(trial.decisions), trial.evidence.groups
+def _competitive(evidence: Evidence, owners: Indices, decisions: Array) -> list[int]:
+    """Return the refits whose held-out risk is not plainly worse than the best one's."""
+    losses = evidence.losses(evidence.choose(decisions))
     risks = {
-        int(fit): estimate_mean(losses[mine], np.unique(groups[mine], return_inverse=True)[1])
+        int(fit): estimate_mean(losses[owners == fit], evidence[owners == fit].clusters)
         for fit in np.unique(owners)
-        for mine in [owners == fit]
     }
     best = min(risks.values(), key=lambda risk: risk.value)
     return [
         fit
         for fit, risk in risks.items()
-        if risk.value <= best.value + np.hypot(risk.margin(PLAINLY), best.margin(PLAINLY))
+        if not risk.value
+        > best.value + np.hypot(risk.margin(DROP_SIGMAS), best.margin(DROP_SIGMAS))
     ]
 
 
-def _main_agrees(probes: Mapping[int, Summary], kept: list[int]) -> bool:
+def _main_agrees(probes: ByFit, kept: list[int]) -> bool:
     """Tell whether the main fit lies about as close to the members as they do to each other.
 
     Each is measured from the median of the others, so that one stray member does not hide it.
     """
-    plug_ins = {fit: summary.plug_in for fit, summary in probes.items()}
+    plug_ins = {fit: each.summary.plug_in for fit, each in probes.items()}
     peers = kept if len(kept) > 1 else [fit for fit in probes if fit != MAIN]
 
     def distance(fit: int) -> float:

@@ -17,11 +17,12 @@ from pdt.maker import DecisionMaker
 from pdt.models.inputs import without
 from pdt.models.protocol import Model, Posterior
 from pdt.models.stored import StoredDraws, draws_column
-from pdt.pipeline.job import predict, with_items
+from pdt.pipeline.items import ItemHash, with_items
+from pdt.pipeline.job import predict
 from pdt.storage import saved
 from pdt.storage.location import Location
 from pdt.storage.publishing import MODEL, Output
-from pdt.tables.columns import Columns
+from pdt.tables.columns import OUTPUT_COLUMNS, Columns
 from pdt.tables.frames import as_frame
 from pdt.tables.headers import header_key, with_headers
 from pdt.tables.pieces import CHUNK_ROWS
@@ -29,7 +30,11 @@ from pdt.tables.pieces import CHUNK_ROWS
 
 @dataclass(frozen=True)
 class Run:
-    """``posteriors`` holds the fits that the rule needs. ``n_draws`` is the main fit's S."""
+    """A trained model and decision rule that score table rows.
+
+    ``posteriors`` holds the fits that the rule needs, and ``warnings`` what their diagnostics
+    found. ``n_draws`` is the main fit's S.
+    """
 
     columns: Columns
     model: Model
@@ -38,6 +43,8 @@ class Run:
     n_draws: int
     n_quantiles: int
     seed: int
+    warnings: tuple[str, ...] = ()
+    item_hash: ItemHash = "blake2b"
 
     @property
     def loss(self) -> Loss:
@@ -53,7 +60,7 @@ class Run:
         return self.model.columns is None
 
     def decide(self, rows: Any) -> pd.DataFrame:
-        """Return the ids, ``decision``, ``plug_in`` and ``status``, as ``pdt score`` does."""
+        """Return what ``pdt score`` writes: the ids, the decisions and their status."""
         rows = as_frame(rows, "rows")
         listed = [name for name in rows if any(map(pd.api.types.is_list_like, rows[name][:100]))]
         kinds = [(str(n), pa.list_(pa.float64()) if n in listed else pa.null()) for n in rows]
@@ -61,7 +68,7 @@ class Run:
         rows = with_headers(rows, (*run.columns.copied, *run.required))
         chunks = spans(max(len(rows), 1), CHUNK_ROWS)
         decided = pd.concat([run.decide_chunk(rows.iloc[chunk]) for chunk in chunks])
-        columns = {name: decided[name].to_numpy() for name in ("decision", "plug_in", "status")}
+        columns = {name: decided[name].to_numpy() for name in OUTPUT_COLUMNS}
         copied: pd.DataFrame = rows[list(run.columns.copied)]
         return copied.assign(**columns)
 
@@ -78,9 +85,9 @@ class Run:
             fit: predict(self.model, posterior, fit, known, self.loss, self.n_quantiles, self.seed)
             for fit, posterior in self.posteriors.items()
         }
-        if self.rule.voices and len(usable):
+        if self.rule.members and len(usable):
             check_draw_count(summaries[MAIN].n_draws, trained_with=self.n_draws)
-        summaries[MAIN] = with_items(summaries[MAIN], known, self.columns)
+        summaries[MAIN] = with_items(summaries[MAIN], known, self.columns, self.item_hash)
         decided = self.rule.decide(summaries)
         decision, plug_in = np.full((2, len(rows)), np.nan)
         drifted = np.zeros(len(rows), dtype=bool)

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass, field
+import math
+from dataclasses import asdict, astuple, dataclass, field
 from typing import Any
 
 from pdt.evaluation.results import (
     Comparison,
+    ConfidenceInterval,
     Detail,
 )
 from pdt.models.diagnostics import Diagnostics
+from pdt.report.formatting import share_of
 
 
 @dataclass(frozen=True)
@@ -19,11 +22,16 @@ class Document:
 
     def to_dict(self) -> dict[str, Any]:
         """Return plain values, with None in place of the infinities and NaN that JSON lacks."""
-        plain: dict[str, Any] = json.loads(json.dumps(asdict(self)), parse_constant=lambda _: None)
+        plain: dict[str, Any] = json.loads(
+            json.dumps(self._fields()), parse_constant=lambda _: None
+        )
         return plain
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=2, ensure_ascii=False)
+
+    def _fields(self) -> dict[str, Any]:
+        return asdict(self)
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,20 @@ class Report(Document):
     fits: dict[str, Diagnostics] = field(default_factory=dict)
 
     @property
+    def gain(self) -> ConfidenceInterval:
+        """The verdict's gain and its 95% interval, in percent of the plug-in's risk.
+
+        All three are zero when the plug-in is kept, and NaN when no unseen rows judged the run.
+        """
+        judge = self.test or self.held_out
+        if self.kept_plug_in or judge is None:
+            return ConfidenceInterval(*[0.0 if self.kept_plug_in else math.nan] * 3)
+        gain = astuple(judge.gain_over_plug_in)
+        value, low, high = (100 * share_of(each, judge.plug_in_risk) for each in gain)
+        # No more than all of a risk can be saved, unless a custom loss can be negative.
+        return ConfidenceInterval(value, low, 100.0 if value <= 100 < high < math.inf else high)
+
+    @property
     def loses_to_constant(self) -> bool:
         """Whether the decisions are 2% worse than the best constant, and not by chance."""
         judge = self.test or self.held_out
@@ -63,6 +85,9 @@ class Report(Document):
         from pdt.report.page import render_page
 
         return render_page(self)
+
+    def _fields(self) -> dict[str, Any]:
+        return {"verdict": self.verdict, "gain": asdict(self.gain), **asdict(self)}
 
     def __str__(self) -> str:
         from pdt.report.text import render_text

@@ -98,5 +98,6 @@ def gain_in_percent(gain: ConfidenceInterval, rival_risk: float) -> str:
 
 
 def _with_interval(value: str, low: str, high: str) -> str:
-    uninformative = UNDEFINED in (value, low, high) or (low == high and low in ("0", "0%"))
+    unknown = UNDEFINED in (value, low, high) or "inf" in low + high
+    uninformative = unknown or (low == high and low in ("0", "0%"))
     return value if uninformative else f"{value} [{low}, {high}]"

@@ -36,6 +36,10 @@ def shared_warnings(fits: Mapping[str, Diagnostics]) -> list[SharedWarning]:
     return [_shared(each, len(fits)) for each in complaints.values()]
 
 
+def warnings_of(fits: Mapping[str, Diagnostics]) -> tuple[str, ...]:
+    return tuple(f"{each.text.rstrip('.')} ({each.who})." for each in shared_warnings(fits))
+
+
 def _shared(fits_by_wording: dict[str, list[str]], n_fits: int) -> SharedWarning:
     names = list(dict.fromkeys(name for names in fits_by_wording.values() for name in names))
     varies, abridged = len(fits_by_wording) > 1, _MOST_FITS_NAMED < len(names) < n_fits

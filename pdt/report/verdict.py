@@ -1,131 +1,109 @@
-"""Findings put into sentences."""
+"""Findings put into sentences: the verdict, and the notes below it."""
 
+import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
-from pdt.evaluation.results import LESS_SKEWED, MORE_SKEWED, Calibration, Comparison, Detail
-from pdt.learning.findings import BAD_DRAWS, CENSORED, NO_DRAWS, WILD, Findings
+from pdt.evaluation.results import Comparison, Detail, Mismatch
+from pdt.learning.findings import Findings
+from pdt.learning.learner import MIN_GROUPS, MIN_ROWS
+from pdt.learning.scheme import Scheme
 from pdt.models.diagnostics import Diagnostics
 from pdt.report.content import Report
-from pdt.report.formatting import numbers
+from pdt.report.formatting import number, percent, share_of
+from pdt.report.notes import notes_on
+from pdt.report.tables import sample_size
 
-NEGLIGIBLE_GAIN = 0.01
-NOTABLE_HARM = 1.05
-SUSPICIOUSLY_CLOSE = 0.7
-
-COUNT_NOTES = {
-    BAD_DRAWS: "Left out {:,} draws that were NaN or infinite.",
-    NO_DRAWS: "Rows with no usable draws took no part in training: {:,}.",
-    WILD: "Rows set aside for a wild predictive or an outcome that looks mistyped: {:,}.",
-    CENSORED: "{:,} censored outcomes were imputed. Past the highest outcomes seen they follow the "
-    "model, so the risks there rest on it.",
-}
+# As shares of the best constant's risk.
+NEGLIGIBLE_GAIN, NOTABLE_GAIN = 0.01, 0.1
 
 
 def write_report(
     findings: Findings,
+    scheme: Scheme,
     *,
     test: tuple[Comparison, Detail] | None = None,
     counts: Mapping[str, int] | None = None,
     fits: Mapping[str, Diagnostics] | None = None,
 ) -> Report:
     """Return the report. Test rows, where there are any, have the last word."""
-    judge, detail = test or (findings.held_out, findings.detail)
-    rows = "test" if test else "held-out"
-    return Report(
-        verdict=_verdict(findings.reason, judge, rows),
-        method=findings.method,
+    report = Report(
+        verdict="",
+        method=scheme.learner.method,
         loss=str(findings.rule.loss),
-        kept_plug_in=not findings.rule.voices,
+        kept_plug_in=not findings.rule.members,
         held_out=findings.held_out,
         test=test[0] if test else None,
         chosen=findings.chosen,
         risk_by_prior_weight=findings.risk_by_prior_weight,
-        detail=detail,
-        notes=(
-            *_on_convergence(fits or {}),
-            *(_on_detail(detail, rows) if detail else ()),
-            *findings.notes,
-            *(
-                COUNT_NOTES[key].format(n)
-                for key, n in findings.counts.items()
-                if key in COUNT_NOTES
-            ),
-        ),
+        detail=test[1] if test else findings.detail,
         counts={**findings.counts, **(counts or {})},
         fits=dict(fits or {}),
     )
+    verdict = " ".join(_verdict(report, findings, scheme))
+    return replace(report, verdict=verdict, notes=tuple(notes_on(report, findings)))
 
 
-def _verdict(reason_to_keep: str, judge: Comparison | None, rows: str) -> str:
-    if reason_to_keep:
-        sentence = f"PDT kept the plug-in: {reason_to_keep}"
-    elif judge is None:
-        sentence = (
-            "The decisions are corrected, but there are no unseen rows to show if that helped"
+def _verdict(report: Report, findings: Findings, scheme: Scheme) -> Iterator[str]:
+    """What makes the gain beside the point comes before it."""
+    judge = report.test or report.held_out
+    if judge is None:
+        yield "The decisions are corrected, but there are no unseen rows to show if that helped."
+        return
+    if report.loses_to_constant:
+        excess = percent(share_of(-judge.gain_over_constant.value, judge.constant_risk))
+        yield (
+            "Do not use these decisions, and a schedule would refuse to publish them: they are "
+            f"clearly worse than the best constant, by {excess}."
         )
+    if report.detail and report.detail.mismatch:
+        yield _on_mismatch(report.detail.mismatch)
+    if report.kept_plug_in:
+        sentence = f"PDT kept the plug-in: {_reason_to_keep(findings)}"
     else:
-        sentence = _on_gain(judge, rows)
-    if judge is not None and _adds_nothing(judge):
-        sentence += "; the model adds nothing over a constant"
-    return sentence + "."
+        group = "date" if scheme.resampling.scheme == "time" else "group, such as one date,"
+        sentence = _on_gain(report, judge, group)
+    over_constant, risk = judge.gain_over_constant, abs(judge.constant_risk)
+    noise = (over_constant.high - over_constant.low) / 4
+    if over_constant.value > max(noise, NEGLIGIBLE_GAIN * risk):
+        yield f"{sentence}."
+    elif over_constant.high <= NOTABLE_GAIN * risk:
+        yield f"{sentence}; the model adds nothing over a constant."
+    else:
+        yield f"{sentence}. Too few rows to tell whether the model beats a constant."
 
 
-def _on_gain(judge: Comparison, rows: str) -> str:
-    gain, base = judge.gain_over_plug_in, judge.plug_in_risk
-    sign = 1 if gain.value >= 0 else -1
-    ends = sorted([sign * gain.low, sign * gain.high])
-    relative = 0 < base < float("inf")
-    size, low, high = (
-        f"{value / base:.1%}" if relative else f"{value:.3g}"
-        for value in (sign * gain.value, *ends)
+def _on_mismatch(mismatch: Mismatch) -> str:
+    draws, outcomes = (
+        " to ".join(map(number, ends)) for ends in (mismatch.draws, mismatch.outcomes)
     )
     return (
-        f"The correction {'lowers' if sign > 0 else 'raises'} the plug-in's risk by {size} "
-        f"(95% interval {low} to {high}) on {judge.n_rows:,} {rows} rows"
-        f"{'' if ends[0] > 0 else ', which could be chance'}"
+        f"The draws do not match the outcomes: half of the draws lie from {draws}, and half of the "
+        f"outcomes from {outcomes}. Look for a mismatch of scale or units, such as a logarithm, or "
+        "for a failed fit."
     )
 
 
-def _adds_nothing(judge: Comparison) -> bool:
-    """Tell whether the gain over a constant is negligible, or within one standard error."""
-    gain = judge.gain_over_constant
-    noise = (gain.high - gain.low) / 4
-    can_tell = judge.n_groups >= 10
-    return can_tell and gain.value <= max(noise, NEGLIGIBLE_GAIN * abs(judge.constant_risk))
+def _reason_to_keep(findings: Findings) -> str:
+    assert findings.held_out is not None
+    rows = f"{findings.held_out.n_rows:,} held-out rows"
+    return {
+        "calibrated": f"the outcomes of {rows} show no clear fault in the predictive",
+        "no gain": f"no correction lowered its risk on {rows}",
+        "too few rows": f"{sample_size(findings.held_out)} are too few to judge a correction, "
+        f"which needs {MIN_ROWS} rows and {MIN_GROUPS} independent groups",
+    }[findings.ruling]
 
 
-def _on_convergence(fits: Mapping[str, Diagnostics]) -> Iterator[str]:
-    if stopped := sum(fit.converged is False for fit in fits.values()):
-        yield f"{stopped} of {len(fits)} fits did not converge."
-
-
-def _on_detail(detail: Detail, rows: str) -> Iterator[str]:
-    yield from _on_calibration(detail.calibration)
-    if rows == "held-out" and detail.calibration.dispersion < SUSPICIOUSLY_CLOSE:
-        yield (
-            "If the model was fitted on these rows, the gain is not real: use other rows, or "
-            "pdt.leave_one_out."
-        )
-    for band in detail.by_size:
-        if band.n_rows >= 200 and band.risk > NOTABLE_HARM * band.plug_in_risk > 0:
-            low, high = numbers([band.low, band.high], 3)
-            yield (
-                f"Rows predicted at {low} to {high} lose "
-                f"{band.risk / band.plug_in_risk - 1:.0%} more than with the plug-in."
-            )
-
-
-def _on_calibration(calibration: Calibration) -> Iterator[str]:
-    if "biased" in calibration.faults:
-        side = "above" if calibration.bias > 0 else "below"
-        yield (
-            f"The fit is biased: its predictions lie {side} the outcomes, by "
-            f"{abs(calibration.bias):.2f} times their standard deviation."
-        )
-    for fault in {"too narrow", "too wide"}.intersection(calibration.faults):
-        yield (
-            f"The predictive is {fault}: outcomes scatter {calibration.dispersion:.2g} times as "
-            "widely as it expects."
-        )
-    for fault in {LESS_SKEWED, MORE_SKEWED}.intersection(calibration.faults):
-        yield f"The predictive is about right in centre and width, but {fault}."
+def _on_gain(report: Report, judge: Comparison, group: str) -> str:
+    relative = math.isfinite(report.gain.value)
+    gain = report.gain if relative else judge.gain_over_plug_in
+    sign = 1 if gain.value >= 0 else -1
+    ends = sorted([sign * gain.low, sign * gain.high])
+    size, low, high = (f"{x:.1f}%" if relative else f"{x:.3g}" for x in (sign * gain.value, *ends))
+    claim = f"The correction {'lowers' if sign > 0 else 'raises'} the plug-in's risk by {size}"
+    rows = f"{judge.n_rows:,} {'test' if report.test else 'held-out'} rows"
+    if judge.n_groups < 2:
+        return f"{claim} on {rows}, but one {group} gives no interval"
+    doubt = "" if ends[0] > 0 else ", which could be chance"
+    return f"{claim} (95% interval {low} to {high}) on {rows}{doubt}"

@@ -12,17 +12,19 @@ import re
 import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from pdt.arrays import Array
 from pdt.errors import InputError
 from pdt.storage.location import Location
+from pdt.storage.migrations import RETIRED, VERSION, migrate
 from pdt.storage.names import CLASSES, STORED_NAMES
 
+T = TypeVar("T")
+
 FORMAT = "pdt"
-VERSION = 1
 INDEX = "saved.json"
 CODE = "Source"  # the stored class that holds the text of programs
 ARRAYS = re.compile(r"arrays-[0-9a-f]{16}\.npz")
@@ -66,6 +68,13 @@ def load(path: Location | Path, function: Callable[..., Any] | None = None) -> A
     return _load(Location.of(path), function, with_code=function is None)
 
 
+def read(path: Location | Path, kind: type[T]) -> T:
+    """Load a value that must be of this ``kind``."""
+    if not isinstance(value := load(path), kind):
+        raise InputError(f"{path} holds a {type(value).__name__}, not a {kind.__name__}")
+    return value
+
+
 def load_without_code(path: Location | Path, function: Callable[..., Any] | None = None) -> Any:
     """Read a value, and run nothing of it. ``function`` stands in for the one that it lacks."""
     return _load(Location.of(path), function, with_code=False)
@@ -90,7 +99,9 @@ def _load(folder: Location, function: Callable[..., Any] | None, *, with_code: b
                 "it is a run that you trust, open it with pdt.load_run, which runs that code"
             )
         with np.load(io.BytesIO((folder / index["arrays"]).read_bytes())) as arrays:
-            return _Decoder(dict(arrays), function, with_code).decode(index["value"])
+            return _Decoder(dict(arrays), function, with_code, index["version"]).decode(
+                index["value"]
+            )
     except InputError:
         raise
     except (OSError, EOFError, ValueError, LookupError, TypeError, zipfile.BadZipFile) as error:
@@ -134,6 +145,7 @@ class _Decoder:
     arrays: dict[str, Array]
     function: Callable[..., Any] | None
     with_code: bool
+    version: int
 
     def decode(self, node: Any) -> Any:
         if isinstance(node, list):
@@ -157,5 +169,7 @@ class _Decoder:
                 return self.function
         if kind == CODE and not self.with_code:
             raise ValueError("it holds code")
-        cls = pkgutil.resolve_name(CLASSES[kind])
-        return cls(**{name: self.decode(item) for name, item in content.items()})
+        fields = {name: self.decode(item) for name, item in content.items()}
+        if kind in RETIRED:
+            return fields
+        return pkgutil.resolve_name(CLASSES[kind])(**migrate(kind, fields, self.version))

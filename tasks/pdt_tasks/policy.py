@@ -15,7 +15,7 @@ R = TypeVar("R")
 
 
 def step(
-    name: str, run_name: str | None = None, retries: int = 2
+    name: str, run_name: str | Callable[..., str] | None = None, retries: int = 2
 ) -> Callable[[Callable[P, R]], Task[P, R]]:
     """Make a task. ``run_name`` may hold its parameters in braces.
 

@@ -3,39 +3,33 @@
 from collections.abc import Mapping
 
 from pdt.amortized.report import PolicyReport
-from pdt.learning.findings import Findings
-from pdt.pipeline.grading import grade
 from pdt.pipeline.publish import Manifest, publish_scored, publish_with, terms_of
 from pdt.pipeline.score import Scored
+from pdt.pipeline.steps import Predicted, Staged, Trained
+from pdt.pipeline.train import report_on
 from pdt.report.content import Report
-from pdt.report.verdict import write_report
 from pdt.storage import saved
 from pdt.storage.location import Location
 from pdt.storage.publishing import MODEL, Output
 from pdt_tasks.policy import step
-from pdt_tasks.training import Fitted, Staged, Trained, fit_name
 
 publish_decisions = step("Publish the decisions", retries=0)(publish_scored)
 
 
 @step("Write the report", retries=0)
-def report_on(
-    staged: Staged, fits: list[Fitted], trained: Trained, shards: list[Scored], manifest: Manifest
+def write_report(
+    staged: Staged,
+    predictions: list[Predicted],
+    trained: Trained,
+    shards: list[Scored],
+    manifest: Manifest,
 ) -> Report:
-    study = staged.read_study()
-    findings: Findings = saved.load(trained.findings)
-    answers = [each for shard in shards for each in saved.load(shard.answers)]
-    counts = staged.counts | {"rows decided": manifest.decided}
+    answers = [each for shard in shards for each in saved.read(shard.answers, list)]
+    counts = {"rows decided": manifest.decided}
     counts |= {f"rows not decided: {why}": n for why, n in manifest.failures.items()}
     if manifest.drifted:
         counts["rows outside the training range"] = manifest.drifted
-    diagnostics = {fit_name(each.index): saved.load(each.fit).diagnostics for each in fits}
-    return write_report(
-        findings,
-        test=grade(study, answers, findings.best_constant),
-        counts=counts,
-        fits={} if study.has_stored_draws else diagnostics,
-    )
+    return report_on(staged, predictions, trained, answers, counts)
 
 
 @step("Publish the run", retries=0)

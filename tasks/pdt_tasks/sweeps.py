@@ -6,25 +6,23 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from pyarrow import parquet
 
 from pdt.arrays import Array
 from pdt.correctors.priors import bootstrap_prior
 from pdt.decisions.rule import MAIN
 from pdt.decisions.summary import Summary, summarise
+from pdt.learning.screening import complete
+from pdt.pipeline import steps
 from pdt.pipeline.grading import best_constant
-from pdt.pipeline.job import GROUP, Study, costs_in, observed
-from pdt.pipeline.learn import evidence_in
+from pdt.pipeline.job import GROUP, Study, costs_in, evidence_in
+from pdt.pipeline.steps import Fitted, Predicted, Staged
 from pdt.randomness import Purpose, derive_seed, stream
 from pdt.reproduction.recipe import fewer_draws, sweep_networks
 from pdt.storage import saved
 from pdt.storage.location import Location
 from pdt.storage.work import content_key
 from pdt.tables.cells import numbers
-from pdt.tables.files import to_frame
-from pdt_tasks import training
 from pdt_tasks.policy import step
-from pdt_tasks.training import Fitted, Predicted, Staged, fit_name
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,7 @@ class PlugIn(Contender):
     name: str = "plug-in"
 
     def decide(self, staged: Staged, fits: list[Fitted], rows: pd.DataFrame) -> list[Answer]:
-        posterior = saved.load(fits[MAIN].fit).posterior
+        posterior = fits[MAIN].read().posterior
         summary = staged.read_study().observe(posterior, MAIN, rows).summary
         return [Answer({"method": self.name}, summary.plug_in)]
 
@@ -75,7 +73,7 @@ class AsRun(Contender):
     settings: tuple[str, ...] = ("method=committee",)
 
     def decide(self, staged: Staged, fits: list[Fitted], rows: pd.DataFrame) -> list[Answer]:
-        trained = training.train_correctors.fn(staged, _predictions(staged, fits), "cpu")
+        trained = steps.train_correctors(staged, _predictions(staged, fits), "cpu")
         decided = saved.load(trained.run).decide(rows.drop(columns=GROUP))
         return [Answer({"method": self.name}, decided["decision"].to_numpy())]
 
@@ -100,7 +98,8 @@ class Recipe(Contender):
     def decide(self, staged: Staged, fits: list[Fitted], rows: pd.DataFrame) -> list[Answer]:
         study, seen = staged.read_study(), staged.read_training()
         seen_summary = self._summarise(study, fits[MAIN], seen)
-        evidence, _, _ = evidence_in(study, observed(study.columns, seen_summary, seen))
+        observed = evidence_in(seen, seen_summary, study.columns, study.loss, study.feasible)
+        evidence, _ = complete(observed, study.seed)
         refits = _predictions(staged, fits[1:])
         prior = bootstrap_prior([each.read()[0].summary.plug_in for each in refits])
         sweep = self.prior_weights, self.n_steps, study.seed
@@ -122,7 +121,7 @@ class Recipe(Contender):
 
     def _summarise(self, study: Study, main: Fitted, rows: pd.DataFrame) -> Summary:
         seed = derive_seed(study.seed, Purpose.PREDICT, MAIN)
-        blocks = study.model.predict(saved.load(main.fit).posterior, rows, seed)
+        blocks = study.model.predict(main.read().posterior, rows, seed)
         rng = stream(study.seed, Purpose.SUBSAMPLE, len(rows))
         thinned = (fewer_draws(draws, self.n_draws, rng) for draws in blocks)
         return summarise(thinned, study.loss, costs_in(rows, study.loss), self.n_quantiles)
@@ -146,8 +145,7 @@ def fit_studies(studies: Sequence[Staged], name: str) -> SharedFits:
 @step("Decide and measure", "Measure {name}", retries=1)
 def measure(contender: Contender, staged: Staged, fits: list[Fitted], name: str) -> list[Measured]:
     study = staged.read_study()
-    with staged.deciding.open() as file:
-        rows = to_frame(parquet.read_table(file))
+    rows = staged.read_deciding()
     outcomes = numbers(rows, study.columns.outcome)
     return [
         Measured(
@@ -160,9 +158,8 @@ def measure(contender: Contender, staged: Staged, fits: list[Fitted], name: str)
 
 
 def _fit(staged: Staged, index: int) -> Fitted:
-    resample = training.draw_resample.fn(staged, index, fit_name(index))
-    return training.fit_model.fn(staged, resample, index, fit_name(index))
+    return steps.fit_model(staged, steps.draw_resample(staged, index), index)
 
 
 def _predictions(staged: Staged, fits: list[Fitted]) -> list[Predicted]:
-    return [training.predict_rows.fn(staged, each, fit_name(each.index)) for each in fits]
+    return [steps.predict_rows(staged, each, each.index) for each in fits]

@@ -1,14 +1,12 @@
-"""The diagnosis of skew, which the report gives and training does not go by."""
+"""The diagnosis of skew."""
 
 import numpy as np
 import pytest
 from scipy import stats
 
 import pdt
-from pdt.decisions.constraints import Feasible
-from pdt.decisions.summary import summarise
-from pdt.evaluation.evidence import Evidence
-from pdt.evaluation.measures import calibrate, look_closer
+from benchmarks.trials import evidence_of
+from pdt.evaluation.measures import calibrate
 from pdt.evaluation.results import LESS_SKEWED, MORE_SKEWED
 
 N_ROWS, LOSS = 3000, pdt.TiltedLoss(0.9)
@@ -18,11 +16,6 @@ SYMMETRIC, SKEWED = stats.norm(2, 2**0.5), stats.gamma(2)  # of one mean and var
 def rows(predictive, truth):
     rng = np.random.default_rng(0)
     return predictive.rvs((N_ROWS, 200), rng).astype(float), truth.rvs(N_ROWS, rng).astype(float)
-
-
-def evidence_of(draws, outcomes):
-    summary = summarise([draws], LOSS, np.zeros((N_ROWS, 0)), 20)
-    return Evidence(summary, outcomes, np.arange(N_ROWS), LOSS, Feasible())
 
 
 @pytest.mark.parametrize(
@@ -37,11 +30,10 @@ def evidence_of(draws, outcomes):
         (stats.bernoulli(0), stats.bernoulli(0), ()),
     ],
 )
-def test_only_a_wrong_skew_is_named_and_training_is_not_told(predictive, truth, faults):
-    evidence = evidence_of(*rows(predictive, truth))
+def test_only_a_wrong_skew_is_named(predictive, truth, faults):
+    evidence = evidence_of(*rows(predictive, truth), LOSS)
 
-    assert look_closer(evidence, evidence.plug_in).calibration.faults == faults
-    assert calibrate(evidence).faults == ()
+    assert calibrate(evidence).faults == faults
 
 
 def test_the_report_has_a_note_on_skew():

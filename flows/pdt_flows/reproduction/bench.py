@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import pandas as pd
 
+from pdt.pipeline.steps import Fitted, Staged, stage_study
 from pdt.storage.location import Location
 from pdt.storage.publishing import HOME, Output
 from pdt.storage.work import Work, content_key
@@ -20,7 +21,6 @@ from pdt_flows.runtime.pool import Pool
 from pdt_flows.runtime.progress import stage
 from pdt_tasks import sweeps, training
 from pdt_tasks.sweeps import Contender, Recipe
-from pdt_tasks.training import Fitted, Staged
 
 T = TypeVar("T")
 
@@ -97,7 +97,7 @@ class Bench:
     def _stage(self, path: Path, overrides: tuple[str, ...]) -> Staged:
         fewer_refits = ["resampling.count=3"] * self.quick
         config = read_config(Config, path, [*overrides, *fewer_refits])
-        return training.stage_study.fn(partial(bind, config), self.work)
+        return stage_study(partial(bind, config), self.work)
 
     def _fit(self, studies: Mapping[T, Staged]) -> dict[T, list[Fitted]]:
         """Give the studies of one model and seed to one task, as they have fits in common."""

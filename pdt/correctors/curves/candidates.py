@@ -7,7 +7,7 @@ from enum import IntEnum
 import numpy as np
 
 from pdt.arrays import Array
-from pdt.correctors.features import COLUMNS, FREQUENCIES
+from pdt.correctors.curves.features import COLUMNS, FREQUENCIES
 
 FREE = 1e4
 
@@ -32,7 +32,7 @@ class Unit(IntEnum):
 def prior_variances(by_column: Mapping[str, float], smoothness: float = 2) -> Array:
     """Return a prior variance for each column of the basis; zero leaves a column out.
 
-    A wave's variance falls with its frequency to the power ``smoothness``.
+    A cosine's variance falls with its frequency to the power ``smoothness``.
     """
     variances = {"constant": FREE, **by_column}
     return np.asarray([variances.get(name, 0.0) for name in COLUMNS] / FREQUENCIES**smoothness)
@@ -52,18 +52,23 @@ class Candidate:
     @property
     def variances(self) -> Array:
         # Rows with other cost ratios need other corrections, whatever else is learned.
-        costs = {"odds": 1.0, "odds wave": 0.01}
+        costs = {"odds": 1.0, "odds cosine": 0.01}
         return prior_variances({**costs, **self.terms}, self.smoothness)
 
 
 def _curve(strength: float) -> dict[str, float]:
-    shares = {"location": 1, "location wave": 1, "spread": 0.3, "spread wave": 0.3, "shape": 0.05}
+    shares = {
+        "location": 1,
+        "location cosine": 1,
+        "spread": 0.3,
+        "spread cosine": 0.3,
+        "shape": 0.05,
+    }
     return {name: share * strength for name, share in shares.items()}
 
 
 _LINE = {"location": FREE}
 
-# Candidates with a network come last.
 CANDIDATES = (
     Candidate("constant", Start.CONSTANT, Unit.FIXED),
     Candidate("shift", Start.PLUG_IN, Unit.FIXED),
@@ -82,4 +87,4 @@ CANDIDATES = (
     Candidate("network", Start.CENTRE, Unit.SCALE, _curve(0.02), 3, decay=0.2),
     Candidate("network from the line", Start.LINE, Unit.FIXED, _curve(0.02), 3, decay=0.1),
 )
-N_NETWORKS = sum(candidate.decay is not None for candidate in CANDIDATES)
+WITH_NETWORK = np.array([candidate.decay is not None for candidate in CANDIDATES])

@@ -8,15 +8,19 @@ import numpy as np
 import torch
 
 from pdt.arrays import Array, Indices, Mask
-from pdt.correctors.batch import Batch
-from pdt.correctors.candidates import CANDIDATES, N_NETWORKS, Start
-from pdt.correctors.features import COLUMNS, Features, Rows, network_inputs
-from pdt.correctors.learned import LearnedCorrector, units_of
-from pdt.correctors.pilot import fit_pilot
-from pdt.evaluation.evidence import Evidence, central_range, robust_scale
+from pdt.correctors.cross_fit import training_rows
+from pdt.correctors.curves.batch import Batch
+from pdt.correctors.curves.candidates import CANDIDATES, WITH_NETWORK, Start, Unit
+from pdt.correctors.curves.corrector import CurveCorrector, units_of
+from pdt.correctors.curves.features import COLUMNS, Features, Rows, network_inputs
+from pdt.correctors.curves.pilot import fit_pilot
+from pdt.evaluation.evidence import Evidence
+from pdt.evaluation.robust import robust_scale, winsorised
 
 KEPT = np.array([candidate.start == Start.PLUG_IN for candidate in CANDIDATES], dtype=np.float64)
 UNITS = np.array([candidate.unit for candidate in CANDIDATES])
+FADE_LENGTH = 4.0
+USELESS_SCATTER = 1.5
 
 
 @dataclass(frozen=True)
@@ -36,39 +40,41 @@ class Starts:
 
 
 @dataclass(frozen=True)
-class Search:
+class Curves:
     """The candidates trained on all rows, and their decisions for rows that they had not seen."""
 
-    held_out: Array  # (n_rows, n_candidates)
+    held_out: dict[str, Array]
     features: Features
     starts: Starts
     weights: Array
     layers: tuple[Array, ...]
+    follows_model: bool
 
-    def blend(self, shares: Array) -> LearnedCorrector:
-        """Fold the candidates into one corrector. The rest of the shares goes to the plug-in."""
-        by_unit = shares[:, None] * np.eye(3)[UNITS]
+    def corrector(self, shares: Array) -> CurveCorrector:
+        by_unit = shares[:, None] * np.eye(len(Unit))[UNITS]
         weights = self.starts.weights(self.weights) @ by_unit
-        weights[:, 0] += self.starts.base @ shares
-        used = shares[-N_NETWORKS:] > 0
-        return LearnedCorrector(
+        weights[:, Unit.FIXED] += self.starts.base @ shares
+        used = shares[WITH_NETWORK] > 0
+        return CurveCorrector(
             self.features,
             kept=float(1 - shares @ (1 - KEPT)),
             weights=np.column_stack([weights, self.starts.log_scale]),
             layers=tuple(layer[used] for layer in self.layers),
-            network_weights=(self.starts.step[:, None] * by_unit)[-N_NETWORKS:][used],
+            network_weights=(self.starts.step[:, None] * by_unit)[WITH_NETWORK][used],
+            follows_model=self.follows_model,
+            fade_length=FADE_LENGTH,
         )
 
 
-def search(
+def train_curves(
     evidence: Evidence, folds: Indices, rng: np.random.Generator, device: torch.device
-) -> Search:
+) -> Curves:
     """Train the candidates once without each of the ``folds`` (a number a row), then on all."""
     unit = _typical_error(evidence)
-    features = Features.of(evidence.summary, evidence.loss, unit)
+    features = Features.of(evidence, unit)
     rows = features.rows(evidence.summary, evidence.loss)
     basis = features.basis(rows)
-    trains = folds[:, None] != np.arange(folds.max() + 2)
+    trains = training_rows(folds)
     starts = [_starts(evidence, rows, basis, unit, mask) for mask in trains.T]
     # From here on, arrays are (n_rows, n_folds + 1, n_candidates).
     units = np.stack([units_of(rows, basis @ each.log_scale)[:, UNITS] for each in starts], axis=1)
@@ -79,13 +85,26 @@ def search(
     batch = Batch(evidence, basis, network_inputs(rows, features), origins, steps, trains, device)
     weights, layers, corrections = batch.train(rng)
     own_fold = np.arange(len(folds)), folds
-    return Search(
-        held_out=origins[own_fold] + steps[own_fold] * corrections[own_fold],
+    held_out = origins[own_fold] + steps[own_fold] * corrections[own_fold]
+    on_all_rows = slice(-WITH_NETWORK.sum(), None)
+    return Curves(
+        held_out={each.name: column for each, column in zip(CANDIDATES, held_out.T, strict=True)},
         features=features,
         starts=starts[-1],
         weights=weights[:, -1].astype(np.float64),
-        layers=tuple(layer[-N_NETWORKS:] for layer in layers),
+        layers=tuple(layer[on_all_rows] for layer in layers),
+        follows_model=not _is_useless(evidence),
     )
+
+
+def _is_useless(evidence: Evidence) -> bool:
+    """Tell whether the model's errors scatter far more than the outcomes themselves.
+
+    It then claims large differences between rows, and they are false. A model that has met only
+    rows that are alike claims none, and may well be right about one that is not.
+    """
+    errors = evidence.outcomes - evidence.summary.location
+    return robust_scale(errors) > USELESS_SCATTER * robust_scale(evidence.outcomes)
 
 
 def _typical_error(evidence: Evidence) -> float:
@@ -101,7 +120,7 @@ def _typical_error(evidence: Evidence) -> float:
 
 
 def _slope(predictor: Array, outcomes: Array) -> float:
-    x, y = (np.clip(values, *central_range(values)) for values in (predictor, outcomes))
+    x, y = (winsorised(values) for values in (predictor, outcomes))
     x = x - x.mean()
     return float(x @ (y - y.mean()) / (x @ x)) if np.ptp(x) > 0 else 0.0
 

@@ -1,14 +1,15 @@
-"""A finished corrector: all the chosen candidates folded into one small function."""
+"""A finished corrector: all the chosen curves folded into one small function."""
 
-from dataclasses import dataclass, replace
-from typing import Self, cast
+from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
 from pdt.arrays import Array, Mask
-from pdt.correctors.features import Features, Rows, network_inputs
+from pdt.correctors.curves.candidates import Unit
+from pdt.correctors.curves.features import Features, Rows, network_inputs
+from pdt.correctors.curves.pilot import scale_from
 from pdt.correctors.network import run_networks
-from pdt.correctors.pilot import scale_from
 from pdt.decisions.corrector import Corrector
 from pdt.decisions.losses import Loss
 from pdt.decisions.summary import Summary
@@ -20,12 +21,12 @@ def units_of(rows: Rows, log_scale: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class LearnedCorrector(Corrector):
+class CurveCorrector(Corrector):
     """Decides ``kept × plug-in + sum over units of unit × (basis @ weights + networks)``.
 
     With ``follows_model``, a row beyond the training range keeps the correction at the range's
-    edge, fading to none over the width of one more range. Without it the model has proved useless,
-    and there is nothing to fade back to.
+    edge. That fades to none over one more range's width, or over ``fade_length`` times its own
+    size if that is more. Without it, the model's differences between rows have proved false.
     """
 
     features: Features
@@ -34,22 +35,23 @@ class LearnedCorrector(Corrector):
     layers: tuple[Array, ...]
     network_weights: Array  # (n_networks, 3)
     follows_model: bool = True
+    fade_length: float = 0.0
 
     def __call__(self, summary: Summary, loss: Loss) -> Array:
         rows = self.features.rows(summary, loss)
-        sums = self.features.combine(rows, self.weights)
+        combined = self.features.combine(rows, self.weights)
+        multiples, log_scale = combined[:, : len(Unit)], combined[:, len(Unit)]
         if len(self.network_weights):
             outputs = run_networks(self.layers, network_inputs(rows, self.features))
-            sums[:, :3] += outputs @ self.network_weights
-        learned = np.einsum("ij,ij->i", sums[:, :3], units_of(rows, sums[:, 3]))
+            multiples += outputs @ self.network_weights
+        learned = np.einsum("ij,ij->i", multiples, units_of(rows, log_scale))
         at_edge = summary.plug_in - rows.overshoot
         if not self.follows_model:
             return cast(Array, self.kept * at_edge + learned)
-        trust = np.maximum(1 - rows.remoteness, 0)
-        return cast(Array, summary.plug_in + trust * (learned - (1 - self.kept) * at_edge))
-
-    def unfading(self) -> Self:
-        return replace(self, follows_model=False)
+        correction = learned - (1 - self.kept) * at_edge
+        stretch = np.maximum(np.abs(correction) * (self.fade_length / self.features.width[0]), 1)
+        trust = np.maximum(1 - rows.remoteness / stretch, 0)
+        return cast(Array, summary.plug_in + trust * correction)
 
     def outside(self, summary: Summary) -> Mask:
         return self.features.outside(summary)

@@ -1,8 +1,8 @@
 """What a corrector sees of a row, in units that do not depend on those of the outcome.
 
 A row has three *coordinates*: its location, its log spread and the log odds of its cost ratio.
-The *basis* has a constant, a line in each coordinate, three measures of shape, and a series of
-ever faster waves along each coordinate, from which curves are built.
+The *basis* has a constant, a line in each coordinate, three measures of shape, and a cosine series
+along each coordinate, from which curves are built.
 """
 
 from __future__ import annotations
@@ -15,19 +15,17 @@ import numpy as np
 from pdt.arrays import Array, Mask
 from pdt.decisions.losses import Loss
 from pdt.decisions.summary import Summary
-from pdt.evaluation.evidence import central_range, robust_scale
+from pdt.evaluation.evidence import LEAST_SPREAD, Evidence
+from pdt.evaluation.robust import central_range, robust_scale
 
-N_WAVES = {"location": 40, "spread": 8, "odds": 3}
-COLUMNS = (
-    ["constant", "location", "spread", "odds", "shape", "shape", "shape"]
-    + [f"{name} wave" for name, count in N_WAVES.items() for _ in range(count)]
-)  # fmt: skip
-N_LINEAR = 7
-FREQUENCIES = np.concatenate([np.ones(N_LINEAR), *(np.arange(1, n + 1) for n in N_WAVES.values())])
-N_KNOTS = 97
-WAVES = np.sqrt(2) * np.cos(
-    np.pi * np.outer(np.linspace(0, 1, N_KNOTS), np.arange(1, max(N_WAVES.values()) + 1))
+N_COSINES = {"location": 40, "spread": 8, "odds": 3}
+LINEAR = ("constant", "location", "spread", "odds", "shape", "shape", "shape")
+COLUMNS = (*LINEAR, *(f"{name} cosine" for name, n in N_COSINES.items() for _ in range(n)))
+FREQUENCIES = np.concatenate(
+    [np.ones(len(LINEAR)), *(1 + np.arange(n) for n in N_COSINES.values())]
 )
+N_COORDINATES = len(N_COSINES)
+GRID_SIZE = 97  # positions at which a series is evaluated, to be interpolated between
 RANK_SHARE = 0.4
 # Variation below this, in log spread or in units of spread, is mostly Monte Carlo noise.
 NOISE_FLOOR = 0.15
@@ -37,7 +35,7 @@ NOISE_FLOOR = 0.15
 class Rows:
     """Rows in a corrector's terms. Those beyond the training range are moved to its edge."""
 
-    linear: Array  # (N_LINEAR, n_rows)
+    linear: Array  # (len(LINEAR), n_rows)
     positions: Array  # (3, n_rows): the coordinates, from 0 at the first knot to 1 at the last
     relative_spread: Array
     overshoot: Array  # how far the location was moved
@@ -58,17 +56,18 @@ class Features:
     low: Array
     high: Array
     width: Array
+    n_cosines: tuple[int, ...]
+    grid_size: int
 
     @classmethod
-    def of(cls, summary: Summary, loss: Loss, unit: float) -> Features:
+    def of(cls, evidence: Evidence, unit: float) -> Features:
         """Measure the training rows. ``unit`` is the size of a typical error."""
-        spreads = summary.spread[summary.spread > 1e-9 * unit]
-        typical = float(np.median(spreads)) if len(spreads) else unit
-        raw = _measure(summary, loss, typical / 20)
+        summary, typical = evidence.summary, evidence.least_spread / LEAST_SPREAD
+        raw = _measure(summary, evidence.loss, evidence.least_spread)
         floor = NOISE_FLOOR * np.array([min(typical, unit), 1, 1, 1, 1, 1])
         scale = np.array([robust_scale(column) for column in raw])
         ranks = np.linspace(0, 1, 13)
-        knots = np.quantile(raw[:3], ranks, axis=1).T
+        knots = np.quantile(raw[:N_COORDINATES], ranks, axis=1).T
         span = knots[:, -1] - knots[:, 0]
         # Positions blend ranks and values, for detail where rows are dense and some in the tails.
         values = (knots - knots[:, :1]) / np.where(span > 0, span, 1)[:, None]
@@ -76,30 +75,33 @@ class Features:
         width = np.maximum(span, [min(typical, unit), np.log(4), 1])
         margin = width * np.maximum([0.1, 0.5, 0.1], 5 / len(summary))
         return cls(
-            least_spread=typical / 20,
+            least_spread=evidence.least_spread,
             spread_cap=central_range(raw[1])[1],
             centre=np.median(raw, axis=1),
             scale=np.maximum(scale, floor),
-            amplitude=np.minimum(scale / floor, 1)[:3] ** 2,
+            amplitude=np.minimum(scale / floor, 1)[:N_COORDINATES] ** 2,
             knots=knots,
             places=RANK_SHARE * mid_ranks + (1 - RANK_SHARE) * values,
             low=knots[:, 0] - margin,
             high=knots[:, -1] + margin,
             width=width,
+            n_cosines=tuple(N_COSINES.values()),
+            grid_size=GRID_SIZE,
         )
 
     def rows(self, summary: Summary, loss: Loss) -> Rows:
         raw = _measure(summary, loss, self.least_spread)
-        inside = raw[:3].clip(self.low[:, None], self.high[:, None])
-        beyond = raw[:3] - inside
-        raw[:3] = inside
-        linear = np.full((N_LINEAR, len(summary)), 1.0, like=raw)
+        inside = raw[:N_COORDINATES].clip(self.low[:, None], self.high[:, None])
+        beyond = raw[:N_COORDINATES] - inside
+        raw[:N_COORDINATES] = inside
+        linear = np.full((len(LINEAR), len(summary)), 1.0, like=raw)
         np.divide(raw - self.centre[:, None], self.scale[:, None], out=linear[1:])
-        linear[4:].clip(-4, 4, out=linear[4:])
+        shapes = linear[LINEAR.index("shape") :]
+        shapes.clip(-4, 4, out=shapes)
         return Rows(
             linear=linear,
             positions=np.stack(
-                [np.interp(inside[i], self.knots[i], self.places[i]) for i in range(3)]
+                [np.interp(*each) for each in zip(inside, self.knots, self.places, strict=True)]
             ),
             relative_spread=np.exp(np.minimum(inside[1], self.spread_cap) - self.centre[1]),
             overshoot=beyond[0],
@@ -117,14 +119,18 @@ class Features:
         return self.combine(rows, np.eye(len(COLUMNS)))
 
     def combine(self, rows: Rows, weights: Array) -> Array:
-        """Return ``basis(rows) @ weights``, folding each series of waves into one table first."""
-        total: Array = rows.linear.T @ weights[:N_LINEAR]
-        for name, amplitude, position in zip(N_WAVES, self.amplitude, rows.positions, strict=True):
+        """Return ``basis(rows) @ weights``, folding each cosine series into one table first."""
+        linear, *all_series = np.split(weights, np.cumsum([len(LINEAR), *self.n_cosines[:-1]]))
+        total: Array = rows.linear.T @ linear
+        grid = np.linspace(0, np.pi, self.grid_size)
+        for series, amplitude, position in zip(
+            all_series, self.amplitude, rows.positions, strict=True
+        ):
             if amplitude > 0:
-                series = weights[np.array(COLUMNS) == f"{name} wave"]
-                table = np.asarray(WAVES[:, : len(series)] @ (amplitude * series), like=total)
-                knot = position * (N_KNOTS - 1)
-                left = np.minimum(knot.astype(np.intp), N_KNOTS - 2)
+                cosines = np.sqrt(2) * np.cos(np.outer(grid, 1 + np.arange(len(series))))
+                table = np.asarray(cosines @ (amplitude * series), like=total)
+                knot = position * (self.grid_size - 1)
+                left = np.minimum(knot.astype(np.intp), self.grid_size - 2)
                 rise = (table[1:] - table[:-1]).take(left, axis=0)
                 rise *= (knot - left)[:, None]
                 total += rise

@@ -10,12 +10,14 @@ from typing import cast
 import numpy as np
 
 from pdt.arrays import Array, spans
-from pdt.correctors.candidates import FREE, prior_variances
+from pdt.correctors.curves.candidates import FREE, prior_variances
 
 CENTRE = prior_variances(
-    {"location wave": 1, "spread wave": 0.3, "spread": 0.3, "shape": 0.05}, 3.5
+    {"location cosine": 1, "spread cosine": 0.3, "spread": 0.3, "shape": 0.05}, 3.5
 )
-SCALE = prior_variances({"location wave": 1, "spread wave": 0.1, "spread": 0.5, "location": 0.1}, 4)
+SCALE = prior_variances(
+    {"location cosine": 1, "spread cosine": 0.1, "spread": 0.5, "location": 0.1}, 4
+)
 STRENGTHS = np.logspace(-4, 2, 19)
 HUBER = 2.5  # residuals count in full up to this many times their typical size
 MAX_LOG_SCALE = 4.0

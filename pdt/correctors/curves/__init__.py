@@ -1,0 +1,1 @@
+"""Smooth correctors: shifts, lines, curves and small networks, trained as one batch."""

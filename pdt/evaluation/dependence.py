@@ -1,0 +1,74 @@
+"""Find rows that depend on each other though no group says so: copies, and neighbours in order."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pdt.arrays import Array, Indices
+from pdt.evaluation.evidence import Evidence
+from pdt.evaluation.robust import centred_ranks, winsorised
+
+COPY_GAP = 0.25
+CORRELATED_SIGMAS = 3.3
+BLOCK_LENGTHS = 8  # of the longest distance at which errors are correlated
+FEWEST_BLOCKS = 8
+N_COSINES = 12
+
+
+def with_dependent_rows_grouped(evidence: Evidence) -> Evidence:
+    """Return the evidence with groups that can be taken as independent."""
+    if evidence.n_clusters == len(evidence):
+        evidence = replace(evidence, groups=_copies(evidence))
+    return replace(evidence, groups=_blocks(evidence))
+
+
+def _copies(evidence: Evidence) -> Indices:
+    """Give copies the label of the first of them.
+
+    Counts tie by chance, and so do forecasts. Rows that tie in the one are copies if they also
+    agree in the other far better than the nearest rows that do not tie.
+    """
+    summary, outcomes = evidence.summary, evidence.outcomes
+    for key, other in (
+        (summary.location + summary.plug_in, outcomes),
+        (outcomes, summary.location),
+    ):
+        order = np.argsort(key, kind="stable")
+        tied = np.diff(key[order]) == 0
+        beside_a_tie = ~tied & (np.append(tied[1:], False) | np.append(False, tied[:-1]))
+        gaps = np.abs(np.diff(other[order])) / evidence.scales[order[1:]]
+        if beside_a_tie.any() and gaps[tied].mean() < COPY_GAP * gaps[beside_a_tie].mean():
+            _, first, places = np.unique(key, return_index=True, return_inverse=True)
+            return np.asarray(evidence.groups[first[places]])
+    return evidence.groups
+
+
+def _blocks(evidence: Evidence) -> Indices:
+    """Join consecutive groups into blocks, if their errors are correlated at any distance."""
+    clusters, n_clusters = evidence.clusters, evidence.n_clusters
+    if n_clusters < 2 * FEWEST_BLOCKS or _is_sorted_by_outcome(evidence):
+        return evidence.groups
+    totals = centred_ranks(np.bincount(clusters, _errors(evidence)) / np.bincount(clusters))
+    length, reach = 1, 0
+    while len(totals) >= 2 * FEWEST_BLOCKS:
+        if totals[1:] @ totals[:-1] > CORRELATED_SIGMAS * (totals @ totals) / np.sqrt(len(totals)):
+            reach = length
+        totals, length = totals[:-1:2] + totals[1::2], 2 * length
+    if not reach:
+        return evidence.groups
+    return clusters * max(n_clusters // (BLOCK_LENGTHS * reach), FEWEST_BLOCKS) // n_clusters
+
+
+def _errors(evidence: Evidence) -> Array:
+    """Return the errors less a curve in the location, which rows sorted by an input would share."""
+    location = evidence.summary.location
+    errors = winsorised((evidence.outcomes - location) / evidence.scales)
+    frequencies = np.arange(1 + min(N_COSINES, evidence.n_clusters // 10))
+    basis = np.cos(np.pi * np.outer((centred_ranks(location) + 1) / 2, frequencies))
+    return np.asarray(errors - basis @ np.linalg.lstsq(basis.T @ basis, errors @ basis)[0])
+
+
+def _is_sorted_by_outcome(evidence: Evidence) -> bool:
+    """Such an order makes neighbours' errors alike, and says nothing of how the rows arose."""
+    steps = np.sign(np.diff(evidence.outcomes[np.argsort(evidence.groups, kind="stable")]))
+    return bool(abs(steps.sum()) > 0.6 * np.abs(steps).sum())
