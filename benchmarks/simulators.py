@@ -24,7 +24,7 @@ import psutil
 
 from pdt.amortized.costs import Cost
 from pdt.amortized.problems import PROBLEMS
-from pdt.amortized.problems.contest import Contest, cost_gap
+from pdt.amortized.problems.benchmark import Benchmark, cost_gap
 from pdt.amortized.problems.references import read_reference
 from pdt.storage.location import Location
 from pdt.storage.saved import load
@@ -62,21 +62,21 @@ class SbiPolicy:
         return np.array(actions)
 
 
-def sbi_policies(contest, theta, x):
+def sbi_policies(benchmark, theta, x):
     """Train sbi's NPE with a spline flow, and otherwise its defaults."""
     import contextlib
 
     import torch
     from sbi.inference import NPE
 
-    torch.manual_seed(contest.seed)
+    torch.manual_seed(benchmark.seed)
     with tempfile.TemporaryDirectory() as logs, contextlib.chdir(logs):
         inference = NPE(density_estimator="nsf", show_progress_bars=False)
         tensors = (torch.tensor(each, dtype=torch.float32) for each in (theta, x))
         posterior = inference.append_simulations(*tensors).train()
     return {
         name: SbiPolicy(posterior, decision, theta.min(axis=0), theta.max(axis=0))
-        for name, decision in contest.problem.decisions.items()
+        for name, decision in benchmark.problem.decisions.items()
     }
 
 
@@ -84,35 +84,37 @@ def kept(key, compute):
     return load(Work(Location.of(FOLDER)).once("inputs", key, compute))
 
 
-def fresh_simulations(contest):
-    theta, x = contest.simulations(N_FRESH, test=True)
-    problem = contest.problem
+def fresh_simulations(benchmark):
+    theta, x = benchmark.simulations(N_FRESH, test=True)
+    problem = benchmark.problem
     return theta, x, problem.bayes_actions(x), problem.exact_curves(x[:N_COMMON])
 
 
 @cache
 def warm_up(method):
     """Keep imports out of the timings."""
-    contest = Contest(PROBLEMS["toy"], 0)
-    trainer(contest, method)(*contest.simulations(30))
+    benchmark = Benchmark(PROBLEMS["toy"], 0)
+    trainer(benchmark, method)(*benchmark.simulations(30))
 
 
-def trainer(contest, method):
-    return partial(sbi_policies, contest) if method == "sbi" else partial(contest.policies, method)
+def trainer(benchmark, method):
+    return (
+        partial(sbi_policies, benchmark) if method == "sbi" else partial(benchmark.policies, method)
+    )
 
 
 def trial(name, method, budget, seed, data):
-    contest = Contest(PROBLEMS[name], seed)
-    training = kept(f"{name}-{seed}-{budget}", partial(contest.simulations, budget))
-    theta, x, bayes, exact = kept(f"{name}-{seed}-fresh", partial(fresh_simulations, contest))
+    benchmark = Benchmark(PROBLEMS[name], seed)
+    training = kept(f"{name}-{seed}-{budget}", partial(benchmark.simulations, budget))
+    theta, x, bayes, exact = kept(f"{name}-{seed}-fresh", partial(fresh_simulations, benchmark))
     reference = kept(f"{name}-observations", partial(read_reference, name, data))
     if method in ("npe", "sbi"):
         theta, x = theta[:N_COMMON], x[:N_COMMON]
     warm_up(method)
     started = time.process_time()
-    policies = trainer(contest, method)(*training)
+    policies = trainer(benchmark, method)(*training)
     seconds = time.process_time() - started
-    for key, decision in contest.problem.decisions.items():
+    for key, decision in benchmark.problem.decisions.items():
         started = time.process_time()
         actions = policies[key].decide(x)
         row = {"deciding ms": 1000 * (time.process_time() - started) / len(x)}
@@ -166,7 +168,7 @@ def memory(_):
         call = partial(subprocess.run, cwd=folder, check=True)
         call([pdt, "init", "sir", "--example", "sir"])
         call([pdt, "amortize", "sir/config.yaml", "--out", "run"])
-        x = np.resize(Contest(PROBLEMS["sir"], 0).simulations(N_FRESH)[1], (1_000_000, 10))
+        x = np.resize(Benchmark(PROBLEMS["sir"], 0).simulations(N_FRESH)[1], (1_000_000, 10))
         rows = pd.DataFrame(x, columns=[f"day_{17 * i}" for i in range(10)])
         rows.assign(region=np.arange(len(x))).to_parquet(f"{folder}/rows.parquet")
         started, peak = time.perf_counter(), 0

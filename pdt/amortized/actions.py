@@ -20,7 +20,7 @@ MAX_CHOICES = 1000
 MAX_DIMENSIONS = 20
 MOST_CHOICES_SHOWN = 10
 
-# Maps one action a row to that row's expected cost.
+# Maps one action per row to that row's expected cost.
 Expectation: TypeAlias = Callable[[Array], Array]
 
 
@@ -47,8 +47,8 @@ class Interval:
         scanned = np.union1d(self.grid(), np.clip(theta[:, 0], self.low, self.high))
         best = cost.table(theta, scanned).argmin(axis=1)
         near = scanned[np.clip(best[:, None] + [-1, 0, 1], 0, len(scanned) - 1)]
-        ideal = minimise(lambda actions: cost(theta, self._clip(actions)), near)
-        grid = np.union1d(self.grid(), self._clip(ideal))
+        optimal = minimise(lambda actions: cost(theta, self._clip(actions)), near)
+        grid = np.union1d(self.grid(), self._clip(optimal))
         return grid[np.diff(grid, prepend=-np.inf) > 1e-10 * (self.high - self.low)]
 
     def choose(self, grid: Array, curves: Array, expect: Expectation) -> tuple[Array, Array]:
@@ -75,7 +75,7 @@ class Interval:
         return ((actions - self.low) / (self.high - self.low))[:, None]
 
     def checked(self, actions: Any, n_rows: int) -> Array:
-        return _within(self, _one_a_row(actions, (n_rows,), np.float64))
+        return _within(self, _one_per_row(actions, (n_rows,), np.float64))
 
     def _clip(self, actions: Array) -> Array:
         return np.clip(actions, self.low, self.high)
@@ -104,8 +104,10 @@ class Box:
     def grid_for(self, cost: Cost, theta: Array) -> Array:
         """Add the best action for each ``theta``, so the grid is fine where decisions will lie."""
         grid = self.grid()
-        ideal, _ = self.choose(grid, cost.table(theta, grid), lambda actions: cost(theta, actions))
-        return np.unique(np.concatenate([grid, ideal]), axis=0)
+        optimal, _ = self.choose(
+            grid, cost.table(theta, grid), lambda actions: cost(theta, actions)
+        )
+        return np.unique(np.concatenate([grid, optimal]), axis=0)
 
     def choose(self, grid: Array, curves: Array, expect: Expectation) -> tuple[Array, Array]:
         """Improve each row's best grid point by a compass search, which needs no gradient."""
@@ -115,9 +117,9 @@ class Box:
         for _ in range(COMPASS_ROUNDS):
             before = least
             for direction in (*axes, *-axes):
-                trial = np.clip(best + reach[:, None] * direction, self.low, self.high)
-                value = expect(trial)
-                best = np.where((value < least)[:, None], trial, best)
+                candidate = np.clip(best + reach[:, None] * direction, self.low, self.high)
+                value = expect(candidate)
+                best = np.where((value < least)[:, None], candidate, best)
                 least = np.minimum(value, least)
             reach = np.where(least < before, reach, reach / 2)
         return best, least
@@ -129,7 +131,7 @@ class Box:
         return np.asarray((actions - self.low) / np.subtract(self.high, self.low))
 
     def checked(self, actions: Any, n_rows: int) -> Array:
-        return _within(self, _one_a_row(actions, (n_rows, len(self.low)), np.float64))
+        return _within(self, _one_per_row(actions, (n_rows, len(self.low)), np.float64))
 
 
 @dataclass(frozen=True)
@@ -172,7 +174,7 @@ class Choices:
         return np.asarray(places[:, None] / (len(self.values) - 1))
 
     def checked(self, actions: Any, n_rows: int) -> Array:
-        given, known = _one_a_row(actions, (n_rows,), object), set(self.values)
+        given, known = _one_per_row(actions, (n_rows,), object), set(self.values)
         if unknown := [action for action in given if action not in known]:
             raise _not_among(self, unknown[0])
         return given.astype(self.grid().dtype)
@@ -219,7 +221,7 @@ def _limits(low: Any, high: Any, rule: str, n_dimensions: int) -> Array:
     return limits
 
 
-def _one_a_row(actions: Any, shape: tuple[int, ...], dtype: Any) -> Array:
+def _one_per_row(actions: Any, shape: tuple[int, ...], dtype: Any) -> Array:
     try:
         return np.broadcast_to(np.asarray(to_numpy(actions), dtype=dtype), shape)
     except (TypeError, ValueError):

@@ -1,4 +1,4 @@
-"""A job's simulations as tables, and the decision that they are to serve."""
+"""A simulator job: its decision problem, its simulations as tables, and their cache keys."""
 
 from dataclasses import dataclass, replace
 
@@ -21,11 +21,12 @@ from pdt.tables.cells import numbers
 from pdt.tables.columns import Columns
 
 STATUS = "simulation_status"
+TRAINING_VERSION = 2  # a folder must not reuse a policy that an earlier method trained
 
 
 @dataclass(frozen=True)
 class Campaign:
-    """``columns`` are those of the observations; its ``numeric`` ones are the summaries."""
+    """A decision problem and how to train for it. ``columns.numeric`` names the summaries."""
 
     parameters: tuple[str, ...]
     columns: Columns
@@ -72,7 +73,8 @@ class Campaign:
         theta, x = found.usable(LEAST_SIMULATIONS, self.target)
         serves_any_cost = self.method == "npe" or (self.method == "default" and theta.shape[1] == 1)
         decision = None if serves_any_cost else (_identity(self.cost), self.actions)
-        return content_key(theta, x, found.failures(), self.method, self.seed, decision)
+        settings = TRAINING_VERSION, self.method, self.seed
+        return content_key(theta, x, found.failures(), settings, decision)
 
     def train(self, found: Simulations, device: Device) -> Policy:
         return fit(
@@ -81,7 +83,7 @@ class Campaign:
         )  # fmt: skip
 
     def test(self, policy: Policy, fresh: Simulations) -> Policy:
-        """Return ``policy`` for this campaign's cost, with its report on ``fresh`` simulations."""
+        """Return ``policy`` for this job's cost, with its report on ``fresh`` simulations."""
         policy = replace(policy, cost=self.cost, actions=self.actions)
         return policy.tested_on(fresh.theta, fresh.x, target=self.target, status=fresh.status)
 

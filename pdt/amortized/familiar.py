@@ -1,4 +1,4 @@
-"""Whether an observation is like the simulations that a policy learned from."""
+"""Out-of-distribution detection: whether an observation is like the training simulations."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -9,18 +9,18 @@ from pdt.amortized.scaling import NormalScores
 from pdt.arrays import Array, Mask
 
 N_LANDMARKS = 512
-N_CALIBRATING = 4096
-FALSE_ALARMS = 0.002
+N_CALIBRATION_ROWS = 4096
+FALSE_ALARM_RATE = 0.002
 LEAST_VARIANCE = 0.01
 RANGE_MARGIN = 0.25
 
 
 @dataclass(frozen=True)
 class Familiar:
-    """The region that simulations cover: near one of the ``landmarks``, and within each range.
+    """The simulations' support: within ``radius`` of a reference point, and within each range.
 
     Distances are between whitened normal scores, so summaries that are each ordinary but do not go
-    together are far from every landmark.
+    together are far from every reference point, or ``landmarks`` row.
     """
 
     low: Array
@@ -33,7 +33,7 @@ class Familiar:
     @classmethod
     def learn(cls, x: Array, rng: np.random.Generator) -> Self:
         normal_scores = NormalScores.learn(x)
-        sample = x[rng.permutation(len(x))[: N_LANDMARKS + N_CALIBRATING]]
+        sample = x[rng.permutation(len(x))[: N_LANDMARKS + N_CALIBRATION_ROWS]]
         scores = normal_scores(sample)
         variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(scores, rowvar=False)))
         whitening = axes / np.sqrt(np.maximum(variances, LEAST_VARIANCE))
@@ -42,7 +42,7 @@ class Familiar:
         low, high = x.min(axis=0) - margin, x.max(axis=0) + margin
         region = cls(low, high, normal_scores, whitening, scores[:n_landmarks] @ whitening, np.inf)
         distances = region._distances(sample[n_landmarks:])
-        radius = np.quantile(distances, 1 - FALSE_ALARMS, method="higher")
+        radius = np.quantile(distances, 1 - FALSE_ALARM_RATE, method="higher")
         return replace(region, radius=float(radius) + 1e-3)
 
     def excludes(self, x: Array) -> Mask:

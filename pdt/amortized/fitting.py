@@ -92,14 +92,20 @@ def fit(
         theta[:PRIOR_SAMPLE], simulations.summaries, len(x), simulations.failures(), known,
         simulations.parameters,
     )  # fmt: skip
-    trial = TestSet(theta[rows], x[rows], members, {})
-    return Policy(method, actions, cost, predictor, Familiar.learn(x, rng), training, trial)
+    held_out = TestSet(theta[rows], x[rows], members, {})
+    # These are decided whenever the policy is loaded, and NPE decides slowly.
+    few = slice(None, None, -(-len(rows) // (200 if method == "npe" else 2000)))
+    validation = TestSet(theta[rows[few]], x[rows[few]], members[few], {})
+    support = Familiar.learn(x, rng)
+    return Policy(method, actions, cost, predictor, support, training, held_out, validation)
 
 
 def _train(data: TrainingSet, method: Method) -> tuple[Predictor, int]:
     """Return the predictor, and the number of its members."""
     from pdt.amortized.methods.train_bam import train_bam
-    from pdt.amortized.methods.train_default import N_MEMBERS, train_mixture, train_outputs
+    from pdt.amortized.methods.train_costs import train_on_costs
+    from pdt.amortized.methods.train_ensemble import N_MEMBERS
+    from pdt.amortized.methods.train_mixture import train_mixture
 
     if method == "npe":
         from pdt.amortized.methods.npe import train_npe
@@ -107,4 +113,4 @@ def _train(data: TrainingSet, method: Method) -> tuple[Predictor, int]:
         return train_npe(data), 1
     if method == "bam":
         return train_bam(data), 1
-    return train_mixture(data) if data.theta.shape[1] == 1 else train_outputs(data), N_MEMBERS
+    return train_mixture(data) if data.theta.shape[1] == 1 else train_on_costs(data), N_MEMBERS

@@ -3,28 +3,29 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections import Counter
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pdt.amortized.actions import Actions, check_actions, decision_columns, with_gaps
 from pdt.amortized.costs import Cost, CostFunction
+from pdt.amortized.evaluation import Evaluation
 from pdt.amortized.familiar import Familiar
 from pdt.amortized.labels import Names, align_rows, labelled, select_columns
-from pdt.amortized.methods.protocol import Menu, Predictor
+from pdt.amortized.methods.constant import Constant
+from pdt.amortized.methods.protocol import Predictor
+from pdt.amortized.report import PolicyReport
+from pdt.amortized.rule import BayesRule
 from pdt.amortized.simulations import Simulations, Target, as_matrix
 from pdt.arrays import Array, Indices, Mask
 from pdt.decisions.rule import OK
 from pdt.errors import InputError
 from pdt.storage import saved
 from pdt.storage.location import Location
-
-if TYPE_CHECKING:
-    from pdt.amortized.report import PolicyReport
 
 UNUSABLE = "a summary is missing or infinite"
 N_PROBES = 23
@@ -33,7 +34,7 @@ LEAST_TESTS = 2
 
 @dataclass(frozen=True)
 class TestSet:
-    """Simulations to judge a policy on. ``members`` held each row out; None if all did."""
+    """Simulations to evaluate a policy on. ``members`` held each row out; None if all did."""
 
     theta: Array
     x: Array
@@ -43,7 +44,10 @@ class TestSet:
 
 @dataclass(frozen=True)
 class Training:
-    """What a policy keeps of its training: a sample of ``theta``, and what ``probe`` gave."""
+    """What a policy keeps of its training: a sample of ``theta``, and what ``probe`` gave.
+
+    ``columns`` and ``parameters`` are the names that ``x`` and ``theta`` came with.
+    """
 
     theta: Array
     columns: Names
@@ -63,7 +67,8 @@ class Policy:
     predictor: Predictor = field(repr=False)
     familiar: Familiar = field(repr=False)
     training: Training = field(repr=False)
-    trial: TestSet = field(repr=False)
+    trial: TestSet = field(repr=False)  # what the report is about
+    validation: TestSet | None = field(default=None, repr=False)  # what vets the predictor
 
     def __post_init__(self) -> None:
         costs, learned = probe(self.cost, self.actions, self.training.theta), self.training
@@ -86,14 +91,10 @@ class Policy:
         x, usable = self._observations(x)
         if action is None:
             return with_gaps(self.choose(x[usable])[1], usable)
-        per_row = np.shape(action) == (len(x), *self.menu.grid.shape[1:])
+        per_row = np.shape(action) == (len(x), *self._rule.table.grid.shape[1:])
         wanted = np.asarray(action)[usable] if per_row else action
-        actions, x = self.actions.checked(wanted, int(usable.sum())), x[usable]
-        costs = [
-            self.predictor.expect(self.predictor.believe(x[rows]), self.menu, actions[rows])
-            for rows in self._blocks(len(x))
-        ]
-        return with_gaps(np.concatenate([np.zeros(0), *costs]), usable)
+        actions = self.actions.checked(wanted, int(usable.sum()))
+        return with_gaps(self._rule.expected_cost(x[usable], actions), usable)
 
     def unfamiliar(self, x: Any) -> Mask:
         """Tell which rows are unlike the simulations, so that their decisions are guesses."""
@@ -146,36 +147,43 @@ class Policy:
     @cached_property
     def report(self) -> PolicyReport:
         """How well the policy does on simulations that it did not learn from."""
-        from pdt.amortized.judging import judge
-
-        return judge(self)
+        training, test = self.training, self.trial
+        counts = {
+            "training simulations used": training.n_used,
+            "training simulations failed": sum(training.failures.values()),
+        }
+        if test.members is None:
+            counts["test simulations used"] = len(test.x)
+            counts["test simulations failed"] = sum(test.failures.values())
+        evaluation = Evaluation(self._rule, self._constant, test.theta, test.x, test.members)
+        failures = Counter(training.failures) + Counter(test.failures)
+        return evaluation.report(self.method, counts, failures)
 
     @cached_property
     def best_constant(self) -> Any:
         """The best action that ignores the data."""
-        cost, theta, grid = self.menu.cost, self.training.theta, self.menu.grid
-        curve = cost.table(theta, grid).mean(axis=0, keepdims=True)
-        best, _ = self.actions.choose(grid, curve, lambda a: cost.table(theta, a).mean(axis=0))
-        return best[0]
-
-    @cached_property
-    def menu(self) -> Menu:
-        return self.predictor.menu(Cost(self.cost), self.actions, self.training.theta)
+        return self._constant.choose(self.trial.x[:1])[0][0]
 
     def choose(self, x: Array) -> tuple[Array, Array]:
         """Return the best actions and their expected costs, for summaries known to be usable."""
-        menu = self.menu
-        actions, costs = np.empty((len(x), *menu.grid.shape[1:]), menu.grid.dtype), np.empty(len(x))
-        for rows in self._blocks(len(x)):
-            beliefs = self.predictor.believe(x[rows])
-            curves = self.predictor.curves(beliefs, menu)
-            expect = partial(self.predictor.expect, beliefs, menu)
-            actions[rows], costs[rows] = self.actions.choose(menu.grid, curves, expect)
-        return actions, costs
+        return self._rule.choose(x)
 
-    def _blocks(self, n_rows: int) -> Iterator[slice]:
-        size = self.predictor.rows_at_once
-        return (slice(start, start + size) for start in range(0, n_rows, size))
+    @cached_property
+    def _rule(self) -> BayesRule:
+        """The learned rule, unless it did worse than the best constant on the validation set."""
+        rule, rows = self._rule_of(self.predictor), self.validation
+        if rows is None:
+            return rule
+        evaluation = Evaluation(rule, self._constant, rows.theta, rows.x, rows.members)
+        return self._constant if evaluation.is_worse_than_constant() else rule
+
+    @cached_property
+    def _constant(self) -> BayesRule:
+        return self._rule_of(Constant())
+
+    def _rule_of(self, predictor: Predictor) -> BayesRule:
+        table = predictor.cost_table(Cost(self.cost), self.actions, self.training.theta)
+        return BayesRule(predictor, table)
 
     def _observations(self, x: Any) -> tuple[Array, Mask]:
         """Return the summaries in the order of training, and which rows have them all."""

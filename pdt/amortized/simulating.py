@@ -18,7 +18,7 @@ from pdt.decisions.rule import OK
 from pdt.errors import InputError
 from pdt.randomness import Purpose, stream
 
-HOPELESS = 20  # failures from the start of a chunk, with no success
+GIVE_UP_AFTER = 20  # failures from the start of a chunk, with no success
 
 Prior: TypeAlias = Callable[[int, np.random.Generator], Any]
 Simulator: TypeAlias = Callable[[Array, np.random.Generator], Any]
@@ -72,9 +72,9 @@ class Experiment:
             results: list[Any] = []
             for row in range(len(theta)):
                 results.append(attempt(theta[row : row + 1], 2, row))
-                if row + 1 == HOPELESS and all(isinstance(each, Failure) for each in results):
+                if row + 1 == GIVE_UP_AFTER and all(isinstance(each, Failure) for each in results):
                     raise InputError(
-                        f"most simulations failed: {HOPELESS} in a row. The first, of theta "
+                        f"most simulations failed: {GIVE_UP_AFTER} in a row. The first, of theta "
                         f"{theta[0].tolist()}, {results[0].reason}"
                     )
         return join(list(map(_paired, theta[:, None], results)))

@@ -14,6 +14,7 @@ CLASSES = {
     "Ensemble": "pdt.amortized.methods.network:Ensemble",
     "Npe": "pdt.amortized.methods.npe:Npe",
     "Outputs": "pdt.amortized.methods.outputs:Outputs",
+    "Reweighting": "pdt.amortized.methods.reweighting:Reweighting",
     "Policy": "pdt.amortized.policy:Policy",
     "Trial": "pdt.amortized.policy:TestSet",
     "Training": "pdt.amortized.policy:Training",

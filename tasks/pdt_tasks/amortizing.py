@@ -19,7 +19,7 @@ from pdt_tasks.policy import step
 
 
 @dataclass(frozen=True)
-class Kept:
+class Cached:
     """A result in the work store, and whether it was there already."""
 
     place: Location
@@ -41,27 +41,27 @@ class Dataset:
 @step("Simulate", "Simulate {name}", retries=1)
 def simulate_chunk(
     campaign: Campaign, experiment: Experiment, chunk: int, test: bool, name: str, work: Work
-) -> Kept:
+) -> Cached:
     place = work.at("simulations", f"{campaign.chunk_key(experiment, chunk, test)}.parquet")
     if place.exists():
-        return Kept(place, reused=True)
+        return Cached(place, reused=True)
     table = campaign.to_table(experiment.run(chunk, test=test))
     with place.writing() as partial:
         parquet.write_table(table, partial)
-    return Kept(place)
+    return Cached(place)
 
 
 @step("Train the policy", retries=1)
-def train_policy(campaign: Campaign, training: Dataset, work: Work, device: Device) -> Kept:
+def train_policy(campaign: Campaign, training: Dataset, work: Work, device: Device) -> Cached:
     found = training.read(campaign)
     key = campaign.training_key(found)
     reused = saved.exists(work.at("policies", key))
-    return Kept(work.once("policies", key, lambda: campaign.train(found, device)), reused)
+    return Cached(work.once("policies", key, lambda: campaign.train(found, device)), reused)
 
 
 @step("Test the policy", retries=1)
-def judge_policy(
-    campaign: Campaign, trained: Kept, fresh: Dataset, work: Work
+def evaluate_policy(
+    campaign: Campaign, trained: Cached, fresh: Dataset, work: Work
 ) -> tuple[Location, PolicyReport]:
     """Return where the run that decides tables is saved, and its report."""
     policy = campaign.test(saved.load(trained.place), fresh.read(campaign))

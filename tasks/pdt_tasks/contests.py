@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pdt.amortized.fitting import Method
 from pdt.amortized.problems import PROBLEMS
-from pdt.amortized.problems.contest import Contest
+from pdt.amortized.problems.benchmark import Benchmark
 from pdt.storage import saved
 from pdt.storage.location import Location
 from pdt.storage.work import Work, content_key
@@ -21,8 +21,8 @@ class Scores:
 def measure_gap(
     problem: str, method: Method, budget: int, seed: int, reference: Location, work: Work
 ) -> Scores:
-    contest = Contest(PROBLEMS[problem], seed)
+    benchmark = Benchmark(PROBLEMS[problem], seed)
     key = content_key(problem, method, budget, seed, reference.name)
     reused = saved.exists(work.at("gaps", key))
-    place = work.once("gaps", key, lambda: contest.score(method, budget, saved.load(reference)))
+    place = work.once("gaps", key, lambda: benchmark.score(method, budget, saved.load(reference)))
     return Scores(saved.load(place), reused)

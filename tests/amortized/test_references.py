@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from pdt.amortized.problems import references, sir
-from pdt.amortized.problems.contest import cost_gap
+from pdt.amortized.problems.benchmark import cost_gap
 
 
 def test_downloaded_posteriors_give_the_cost_gap(tmp_path, monkeypatch):

@@ -19,7 +19,7 @@ from pdt_flows.policy import job_flow
 from pdt_flows.runtime.pool import Pool, task_pool
 from pdt_flows.runtime.progress import stage
 from pdt_flows.score import decide_rows
-from pdt_tasks.amortizing import Dataset, judge_policy, simulate_chunk, train_policy
+from pdt_tasks.amortizing import Dataset, evaluate_policy, simulate_chunk, train_policy
 from pdt_tasks.publishing import publish_run
 
 
@@ -47,7 +47,7 @@ def run_amortizing(
             training, fresh = Dataset([spare], sizes.budget), Dataset([set_aside])
         trained = pool.submit_training(train_policy, campaign, training, work)
         [policy] = pool.gather("Train the policy", [trained])
-        tested = pool.submit(judge_policy, campaign, trained, fresh, work)
+        tested = pool.submit(evaluate_policy, campaign, trained, fresh, work)
         [(run, report)] = pool.gather("Test the policy", [tested])
         show_sentences("verdict", [report.verdict, *report.notes])
         show_table("costs", report.cost_table())
@@ -73,5 +73,5 @@ def _simulate(
         for test, kind, chunks in ((False, "chunk", training), (True, "test chunk", fresh))
         for i in chunks
     )
-    parts = [kept.place for kept in pool.gather("Simulate", futures, len(training) + len(fresh))]
+    parts = [chunk.place for chunk in pool.gather("Simulate", futures, len(training) + len(fresh))]
     return Dataset(parts[: len(training)], budget), Dataset(parts[len(training) :], n_test)

@@ -8,7 +8,7 @@ import numpy as np
 from pdt.amortized.actions import Actions
 from pdt.amortized.costs import Cost
 from pdt.amortized.methods.network import sigmoid
-from pdt.amortized.methods.protocol import Menu
+from pdt.amortized.methods.protocol import CostTable
 from pdt.amortized.scaling import ZScores
 from pdt.arrays import Array
 from pdt.correctors.network import run_networks
@@ -26,23 +26,23 @@ class Bam:
     learns_cost: ClassVar[bool] = True
     rows_at_once: ClassVar[int] = 32
 
-    def menu(self, cost: Cost, actions: Actions, theta: Array) -> Menu:
-        return Menu(cost, actions, actions.grid(), theta)
+    def cost_table(self, cost: Cost, actions: Actions, theta: Array) -> CostTable:
+        return CostTable(cost, actions, actions.grid(), theta)
 
-    def believe(self, x: Array) -> Array:
+    def predict(self, x: Array) -> Array:
         return self.scaling(x)
 
-    def curves(self, beliefs: Array, menu: Menu) -> Array:
-        every_action = np.concatenate([menu.grid] * len(beliefs))
-        costs = self.expect(beliefs.repeat(len(menu.grid), axis=0), menu, every_action)
-        return costs.reshape(len(beliefs), -1)
+    def cost_curves(self, predictions: Array, table: CostTable) -> Array:
+        every_action = np.concatenate([table.grid] * len(predictions))
+        costs = self.expected_cost(predictions.repeat(len(table.grid), axis=0), table, every_action)
+        return costs.reshape(len(predictions), -1)
 
-    def expect(self, beliefs: Array, menu: Menu, actions: Array) -> Array:
-        inputs = np.hstack([beliefs, action_scores(menu.actions, actions)])
+    def expected_cost(self, predictions: Array, table: CostTable, actions: Array) -> Array:
+        inputs = np.hstack([predictions, action_scores(table.actions, actions)])
         logits = run_networks(self.layers, inputs)[:, 0].astype(np.float64)
         return np.asarray(self.least + self.span * sigmoid(logits))
 
-    def alone(self, member: int) -> Self:
+    def member(self, index: int) -> Self:
         return self
 
 

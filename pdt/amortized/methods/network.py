@@ -21,8 +21,8 @@ class Ensemble:
         """Return outputs (n_members, n_outputs, n_rows)."""
         return np.asarray(run_ensemble(self.layers, self.views(x).T))
 
-    def alone(self, member: int) -> Self:
-        return replace(self, layers=tuple(layer[member : member + 1] for layer in self.layers))
+    def member(self, index: int) -> Self:
+        return replace(self, layers=tuple(layer[index : index + 1] for layer in self.layers))
 
 
 def run_ensemble(layers: Sequence[Any], inputs: Any) -> Any:

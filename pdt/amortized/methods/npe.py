@@ -12,7 +12,7 @@ from torch import Tensor
 
 from pdt.amortized.actions import Actions
 from pdt.amortized.costs import Cost
-from pdt.amortized.methods.protocol import Menu
+from pdt.amortized.methods.protocol import CostTable
 from pdt.amortized.methods.training_set import TrainingSet
 from pdt.amortized.scaling import ZScores
 from pdt.arrays import Array, Indices, to_numpy
@@ -39,10 +39,10 @@ class Npe:
     learns_cost: ClassVar[bool] = False
     rows_at_once: ClassVar[int] = 4
 
-    def menu(self, cost: Cost, actions: Actions, theta: Array) -> Menu:
-        return Menu(cost, actions, actions.grid_for(cost, theta[:GRID_SAMPLE]), theta)
+    def cost_table(self, cost: Cost, actions: Actions, theta: Array) -> CostTable:
+        return CostTable(cost, actions, actions.grid_for(cost, theta[:GRID_SAMPLE]), theta)
 
-    def believe(self, x: Array) -> Array:
+    def predict(self, x: Array) -> Array:
         """Return draws (n_rows, n_draws, d). Rows share their noise, so each is decided alone."""
         noise = np.random.default_rng(0).standard_normal((N_DRAWS, len(self.low)), np.float32)
         context = torch.from_numpy(self.x_scores(x))[:, None]
@@ -52,13 +52,13 @@ class Npe:
         draws = self.theta_scores.mean + self.theta_scores.deviation * scores
         return np.stack([self._within_range(row) for row in draws])
 
-    def curves(self, beliefs: Array, menu: Menu) -> Array:
-        return np.stack([menu.cost.table(draws, menu.grid).mean(axis=0) for draws in beliefs])
+    def cost_curves(self, predictions: Array, table: CostTable) -> Array:
+        return np.stack([table.cost.table(draws, table.grid).mean(axis=0) for draws in predictions])
 
-    def expect(self, beliefs: Array, menu: Menu, actions: Array) -> Array:
-        return np.asarray(menu.cost.by_row(beliefs, actions).mean(axis=1))
+    def expected_cost(self, predictions: Array, table: CostTable, actions: Array) -> Array:
+        return np.asarray(table.cost.by_row(predictions, actions).mean(axis=1))
 
-    def alone(self, member: int) -> Self:
+    def member(self, index: int) -> Self:
         return self
 
     @cached_property

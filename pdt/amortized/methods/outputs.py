@@ -1,4 +1,4 @@
-"""The default for a cost of several parameters: a network with one output for each action."""
+"""The default for a cost of several parameters: a regression of every action's cost on x."""
 
 from dataclasses import dataclass
 from typing import ClassVar, Self
@@ -7,7 +7,7 @@ import numpy as np
 
 from pdt.amortized.actions import Actions
 from pdt.amortized.costs import Cost
-from pdt.amortized.methods.protocol import Menu
+from pdt.amortized.methods.protocol import CostTable
 from pdt.amortized.methods.weighted import Weighted
 from pdt.arrays import Array
 
@@ -18,7 +18,7 @@ EXTREME_ANCHORS = 64
 
 @dataclass(frozen=True)
 class Outputs(Weighted):
-    """The network mixes the shapes that cost curves take on ``grid``.
+    """The network predicts the principal components, or shapes, of cost curves on ``grid``.
 
     Each shape is stored as ``weights`` on the costs of a few simulations, after those of the mean
     curve. So an expected cost is as smooth as the cost is, and is known between the grid's actions.
@@ -29,10 +29,10 @@ class Outputs(Weighted):
 
     learns_cost: ClassVar[bool] = True
 
-    def menu(self, cost: Cost, actions: Actions, theta: Array) -> Menu:
-        return Menu(cost, actions, self.grid, self.values)
+    def cost_table(self, cost: Cost, actions: Actions, theta: Array) -> CostTable:
+        return CostTable(cost, actions, self.grid, self.values)
 
-    def believe(self, x: Array) -> Array:
+    def predict(self, x: Array) -> Array:
         return np.asarray(self.weights[0] + self.ensemble(x).mean(axis=0).T @ self.weights[1:])
 
 
@@ -59,17 +59,15 @@ class CostShapes:
         flat = np.full(len(mean), 3 * max(level.std(), 1e-6))
         return cls(mean, unit, np.vstack([flat, axes[:, kept].T * np.sqrt(abs(variances[-1]))]))
 
-    def mixes(self, costs: Array) -> Array:
+    def scores(self, costs: Array) -> Array:
         """Return how much of each shape each row's curve holds."""
         projections = (costs - self.mean) / self.unit @ self.shapes.T
         return np.asarray(projections / np.vecdot(self.shapes, self.shapes))
 
     def anchor(self, costs: Array) -> tuple[Array, Array]:
         """Return some rows, and the weights on them that give the mean curve and each shape."""
-        mixes = self.mixes(costs)
-        leverage = (mixes**2 / np.maximum(mixes.var(axis=0), 1e-12)).sum(axis=1)
         # A rare disaster must be among them, or its shape could not be formed.
-        extreme = np.argsort(leverage)[-EXTREME_ANCHORS:]
+        extreme = np.argsort(leverage(self.scores(costs)))[-EXTREME_ANCHORS:]
         rows = np.union1d(np.arange(min(TYPICAL_ANCHORS, len(costs))), extreme)
         centre = costs[rows].mean(axis=0)
         wanted = np.vstack([(self.mean - centre) / self.unit, self.shapes])
@@ -77,3 +75,8 @@ class CostShapes:
         weights -= weights.mean(axis=1, keepdims=True)
         weights[0] += 1 / len(rows)
         return rows, weights
+
+
+def leverage(scores: Array) -> Array:
+    """Return how unusual each row's cost curve is."""
+    return np.asarray((scores**2 / np.maximum(scores.var(axis=0), 1e-12)).sum(axis=1))

@@ -10,8 +10,8 @@ from pdt.arrays import Array
 
 
 @dataclass(frozen=True)
-class Menu:
-    """The actions to compare first, ``grid``, and values of ``theta`` to price them under."""
+class CostTable:
+    """The cost of each action of a ``grid`` under each value of ``theta``."""
 
     cost: Cost
     actions: Actions
@@ -19,27 +19,27 @@ class Menu:
     theta: Array
 
     @cached_property
-    def prices(self) -> Array:
+    def costs(self) -> Array:
         return self.cost.table(self.theta, self.grid)
 
 
 class Predictor(Protocol):
-    """Turns observations into beliefs, an array with rows first, and those into expected costs."""
+    """Maps observations to predictions, an array with rows first, and those to expected costs."""
 
     # A predictor that learns the cost itself serves no other cost.
     learns_cost: ClassVar[bool]
     rows_at_once: ClassVar[int]
 
-    def menu(self, cost: Cost, actions: Actions, theta: Array) -> Menu:
-        """Choose the grid of actions. ``theta`` is a sample from the prior."""
+    def cost_table(self, cost: Cost, actions: Actions, theta: Array) -> CostTable:
+        """Choose the grid of actions to search first. ``theta`` is a sample from the prior."""
 
-    def believe(self, x: Array) -> Array: ...
+    def predict(self, x: Array) -> Array: ...
 
-    def curves(self, beliefs: Array, menu: Menu) -> Array:
+    def cost_curves(self, predictions: Array, table: CostTable) -> Array:
         """Return the expected cost of each action of the grid, (n_rows, n_actions)."""
 
-    def expect(self, beliefs: Array, menu: Menu, actions: Array) -> Array:
-        """Return the expected cost of one action a row."""
+    def expected_cost(self, predictions: Array, table: CostTable, actions: Array) -> Array:
+        """Return the expected cost of one action per row."""
 
-    def alone(self, member: int) -> Self:
-        """Return one member of the ensemble, to judge it on the rows that it held out."""
+    def member(self, index: int) -> Self:
+        """Return one member of the ensemble, to evaluate it on the rows that it held out."""

@@ -1,4 +1,4 @@
-"""Beliefs that are weights on a fixed set of values of theta."""
+"""Predictions that are weights on a fixed set of values of theta."""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from pdt.amortized.methods.network import Ensemble
-from pdt.amortized.methods.protocol import Menu
+from pdt.amortized.methods.protocol import CostTable
 from pdt.arrays import Array
 
 
@@ -19,12 +19,12 @@ class Weighted:
 
     rows_at_once: ClassVar[int] = 128
 
-    def curves(self, beliefs: Array, menu: Menu) -> Array:
-        return np.asarray(beliefs @ menu.prices)
+    def cost_curves(self, predictions: Array, table: CostTable) -> Array:
+        return np.asarray(predictions @ table.costs)
 
-    def expect(self, beliefs: Array, menu: Menu, actions: Array) -> Array:
-        theta = np.broadcast_to(self.values, (len(beliefs), *self.values.shape))
-        return np.asarray(np.vecdot(beliefs, menu.cost.by_row(theta, actions)))
+    def expected_cost(self, predictions: Array, table: CostTable, actions: Array) -> Array:
+        theta = np.broadcast_to(table.theta, (len(predictions), *table.theta.shape))
+        return np.asarray(np.vecdot(predictions, table.cost.by_row(theta, actions)))
 
-    def alone(self, member: int) -> Self:
-        return replace(self, ensemble=self.ensemble.alone(member))
+    def member(self, index: int) -> Self:
+        return replace(self, ensemble=self.ensemble.member(index))

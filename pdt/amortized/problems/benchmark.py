@@ -16,7 +16,7 @@ N_TEST_CASES = 1000
 
 
 @dataclass(frozen=True)
-class Contest:
+class Benchmark:
     problem: Problem
     seed: int
 

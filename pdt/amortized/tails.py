@@ -1,0 +1,87 @@
+"""Extrapolate the prior's tails, where a cost may bite that no simulation has met.
+
+A new draw lies beyond the greatest of n simulations once in n + 1 times. A cost of 1,000 there adds
+0.5 to the risk of a policy that learned from 2,000, unless the policy allows for it.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from pdt.amortized.costs import Cost
+from pdt.arrays import Array, Mask
+from pdt.errors import InputError
+
+TAIL_SIZE = 20
+LEAST_GROWTH = 0.1  # with less, the simulations crowd against an edge of the prior
+USUAL_LIMITS = np.array([-np.inf, -1, 0, 1, np.inf])
+
+
+@dataclass(frozen=True)
+class Tails:
+    """Stretches parameters away from their ``centre``, as far as an exponential tail would reach.
+
+    One step takes the ``size``-th most extreme value of a column to where the most extreme one is
+    expected, so a stretched simulation is ``size`` times rarer than the original. ``growth`` and
+    ``limits`` are (2, d), for the lower and the upper side.
+    """
+
+    centre: Array
+    growth: Array
+    limits: Array
+    repeated: tuple[Array, ...]
+    size: int
+
+    @classmethod
+    def learn(cls, theta: Array) -> Self:
+        ordered, centre = np.sort(theta, axis=0), np.median(theta, axis=0)
+        size = int(np.clip(len(theta) // 4, 1, TAIL_SIZE))
+        distances = np.abs(np.stack([ordered[: size + 1], ordered[: -size - 2 : -1]]) - centre)
+        threshold = distances[:, -1]
+        step = (distances[:, :-1].mean(axis=1) - threshold) * np.log(size)
+        growth = np.divide(step, threshold, out=np.zeros_like(step), where=threshold > 0)
+        # Rates, shares and correlations must stay valid: go at most half way to such a limit.
+        below = USUAL_LIMITS[np.searchsorted(USUAL_LIMITS, ordered[0], "right") - 1]
+        above = USUAL_LIMITS[np.searchsorted(USUAL_LIMITS, ordered[-1], "left")]
+        limits = (ordered[[0, -1]] + [below, above]) / 2
+        repeated = tuple(each[1:][np.diff(each) == 0] for each in ordered.T)
+        return cls(centre, np.where(growth > LEAST_GROWTH, growth, 0), limits, repeated, size)
+
+    def stretch(self, theta: Array, steps: float = 1) -> Array:
+        """Return ``theta`` farther out. A value that repeats is an atom or a level, and stays."""
+        growth = np.where(theta < self.centre, *self.growth)
+        stretched = (theta + steps * growth * (theta - self.centre)).clip(*self.limits)
+        stays = np.column_stack(list(map(np.isin, theta.T, self.repeated))) | (growth == 0)
+        return np.where(stays, theta, stretched)
+
+
+def is_defined(cost: Cost, theta: Array, actions: Array) -> Mask:
+    """Tell under which rows of ``theta`` the cost is finite. A stretched one may be impossible."""
+    with suppress(InputError), np.errstate(all="ignore"):
+        cost.table(theta, actions)
+        return np.ones(len(theta), dtype=bool)
+    if len(theta) == 1:
+        return np.zeros(1, dtype=bool)
+    return np.concatenate([is_defined(cost, half, actions) for half in np.array_split(theta, 2)])
+
+
+def unseen_risk(cost: Cost, simulated: Array, theta: Array, decisions: Array) -> float:
+    """Estimate the mean cost of outcomes that are worse than any under ``simulated``.
+
+    ``decisions`` were made for ``theta``. The farthest of those rows are stretched by up to four
+    steps, and what a decision then costs above its worst is weighed by how rare that would be.
+    """
+    tails, spread = Tails.learn(simulated), np.ptp(simulated, axis=0)
+    reach = np.linalg.norm((tails.stretch(theta) - theta) / np.where(spread, spread, 1), axis=1)
+    rows = np.argsort(-reach)[: 5 * TAIL_SIZE]
+    worst = cost.table(np.vstack([simulated, theta[rows]]), decisions[rows]).max(axis=0)
+    risks = [0.0]
+    for steps in (0.5, 1, 1.5, 2, 3, 4):
+        stretched = tails.stretch(theta[rows], steps)
+        valid = is_defined(cost, stretched, decisions[rows])
+        if valid.any():
+            excess = np.maximum(cost(stretched[valid], decisions[rows][valid]) - worst[valid], 0)
+            risks.append(excess.sum() / len(theta) / tails.size**steps)
+    return max(risks)
