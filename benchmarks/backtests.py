@@ -45,7 +45,7 @@ def cases(folder, end=1.0):
                     resampling={"scheme": "time", "column": "date"},
                     loss={"name": "tilted", "level": level},
                 )
-                trial = trials.of_study(*bind(config), Work(Location.of(folder / "work")))
+                trial = trials.of_job(*bind(config), Work(Location.of(folder / "work")))
                 yield (read.__name__, model, level), trial
 
 

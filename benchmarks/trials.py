@@ -73,17 +73,17 @@ def of_draws(draws, outcomes, fresh_draws, fresh_outcomes, loss, bounds=(None, N
     )
 
 
-def of_study(study, table, work):
+def of_job(job, table, work):
     """As ``pdt run`` would learn. The fresh rows are the table's test rows."""
-    staged = steps.stage_study(lambda: (study, table), work)
+    staged = steps.stage_job(lambda: (job, table), work)
     predictions, test = fit_and_predict(Runner(), staged), staged.read_deciding()
     held_out, probes = zip(*(each.read() for each in predictions), strict=True)
-    test = test[np.isfinite(numbers(test, study.columns.outcome)) & (test[GROUP] >= 0)]
+    test = test[np.isfinite(numbers(test, job.columns.outcome)) & (test[GROUP] >= 0)]
     fresh = {
-        fit: study.observe(study.posterior(each.fitted.read(), fit), fit, test).summary
+        fit: job.observe(job.posterior(each.fitted.read(), fit), fit, test).summary
         for fit, each in enumerate(predictions)
-        if fit == MAIN or study.scheme.refits_decide
+        if fit == MAIN or job.scheme.refits_decide
     }
     predicted = {fit: rows for fit, rows in enumerate(held_out) if len(rows)}
-    outcomes = numbers(test, study.columns.outcome)[:, None]
-    return Trial(study.scheme, predicted, dict(enumerate(probes)), fresh, outcomes)
+    outcomes = numbers(test, job.columns.outcome)[:, None]
+    return Trial(job.scheme, predicted, dict(enumerate(probes)), fresh, outcomes)

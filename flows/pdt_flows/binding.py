@@ -1,4 +1,4 @@
-"""Turn a config into a study and its table, with every check that needs no server and no fit."""
+"""Turn a config into a job and its table, with every check that needs no server and no fit."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -25,7 +25,7 @@ from pdt.models.stan.model import StanModel
 from pdt.models.stored import StoredDraws
 from pdt.models.trial import try_model
 from pdt.pipeline.as_of import as_of, days_of
-from pdt.pipeline.job import GROUP, Study, costs_in, default_member_draws
+from pdt.pipeline.job import GROUP, Job, costs_in, default_member_draws
 from pdt.pipeline.loss_check import check_loss
 from pdt.pipeline.rows import check_decidable, divide, table_faults, trains
 from pdt.storage.location import Location
@@ -67,7 +67,7 @@ class _Findings:
             raise InputError("\n".join(self.faults))
 
 
-def bind(config: Config) -> tuple[Study, pd.DataFrame]:
+def bind(config: Config) -> tuple[Job, pd.DataFrame]:
     """Raise one error that lists every mismatch."""
     found = _Findings()
     with found.raised():
@@ -81,12 +81,12 @@ def check(config: Config, *, thorough: bool = False) -> Checked:
     """
     found = _Findings()
     with found.raised():
-        study, table = _bind(config, found, thorough=thorough)
-        training, deciding, _ = divide(table, study)
+        job, table = _bind(config, found, thorough=thorough)
+        training, deciding, _ = divide(table, job)
         if thorough:
             rows = training.drop(columns=GROUP)
-            found.attempt("model", try_model, study.model, rows, study.columns)
-            found.attempt("data", check_decidable, deciding, study)
+            found.attempt("model", try_model, job.model, rows, job.columns)
+            found.attempt("data", check_decidable, deciding, job)
     return Checked(len(training), len(deciding), found.notes)
 
 
@@ -96,8 +96,8 @@ def has_dates(config: Config) -> bool:
     return days_of(table, config.resampling.column or "", config.schedule.timezone) is not None
 
 
-def _bind(config: Config, found: _Findings, *, thorough: bool) -> tuple[Study, pd.DataFrame]:
-    """Raise the faults that leave no study to build, and add the others to ``found``."""
+def _bind(config: Config, found: _Findings, *, thorough: bool) -> tuple[Job, pd.DataFrame]:
+    """Raise the faults that leave no job to build, and add the others to ``found``."""
     for unused in unused_options(config):
         (found.notes if unused.is_harmless and not thorough else found.faults).append(str(unused))
     with under("model.reads"):
@@ -138,11 +138,11 @@ def _bind(config: Config, found: _Findings, *, thorough: bool) -> tuple[Study, p
         features.draws, resampling.count, levels
     )
     learner = Learner(config.method, config.prior.weight, config.seed)
-    study = Study(
+    job = Job(
         columns, model, loss, feasible, resampling, learner, config.prior.kind,
         min(member_draws, features.draws), features.quantiles,
     )  # fmt: skip
-    return study, table
+    return job, table
 
 
 def _loss(config: Config, reads: Reads) -> losses.Loss:

@@ -18,7 +18,7 @@ from pydantic import (
 from pdt.arrays import Device
 from pdt.decisions.summary import MAX_QUANTILES
 from pdt.learning.learner import Method
-from pdt.learning.resampling import Scheme
+from pdt.learning.resampling import SchemeName
 
 Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 Cost = Annotated[float | str, Field(union_mode="left_to_right")]
@@ -100,7 +100,7 @@ class Inference(Section):
 
 
 class Resampling(Section):
-    scheme: Scheme = "folds"
+    scheme: SchemeName = "folds"
     """How the refits' rows are chosen. The bootstrap prior makes `bootstrap` the default."""
     count: int = Field(default=5, ge=2, le=100)
     """L, the number of refits."""

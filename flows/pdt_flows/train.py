@@ -45,7 +45,7 @@ def run_training(config: Config, output: Output, work: Work, *, guarded: bool = 
     with output.claimed(RUN_NAMES), task_pool(config) as pool:
         pool.check_workers(writable=work.root)
         with stage("Read and check the table"):
-            staged = training.stage_study(partial(bind, config), work)
+            staged = training.stage_job(partial(bind, config), work)
         predicting = fit_and_predict(OnCluster(pool), staged)
         learning = pool.submit_training(training.train_correctors, staged, predicting)
         [trained] = pool.gather("Train the correctors", [learning])
@@ -61,7 +61,7 @@ def run_training(config: Config, output: Output, work: Work, *, guarded: bool = 
             if guarded and report.loses_to_constant:
                 raise FitError(f"the run was not published. {report.verdict}")
             publish_run(output, trained.run, report, shards, manifest)
-            used = [staged.study, staged.training, staged.deciding, trained.run, trained.findings]
+            used = [staged.job, staged.training, staged.deciding, trained.run, trained.findings]
             for each in predictions:
                 used += [each.place, each.fitted.resample, each.fitted.fit]
             work.expire(used)

@@ -9,7 +9,7 @@ from pdt.arrays import Array, Indices
 from pdt.errors import InputError
 from pdt.randomness import Purpose, stream
 
-Scheme = Literal["folds", "bootstrap", "groups", "time"]
+SchemeName = Literal["folds", "bootstrap", "groups", "time"]
 
 
 def assign_folds(clusters: Indices, count: int, rng: np.random.Generator) -> Indices:
@@ -33,7 +33,7 @@ class Resampling:
     into ``count`` windows, and each is judged by a fit that ends ``gap`` distinct times before it.
     """
 
-    scheme: Scheme = "folds"
+    scheme: SchemeName = "folds"
     count: int = 5
     column: str | None = None
     gap: int = 0

@@ -14,7 +14,7 @@ from pdt.evaluation.gains import compare
 from pdt.evaluation.measures import look_closer
 from pdt.evaluation.results import Comparison, Detail
 from pdt.learning.screening import complete
-from pdt.pipeline.job import GROUP, Study, costs_in, evidence_in
+from pdt.pipeline.job import GROUP, Job, costs_in, evidence_in
 from pdt.pipeline.run import Run
 from pdt.tables.columns import Columns
 
@@ -62,8 +62,8 @@ def grade(
     return compare(evidence, decisions, rival), look_closer(evidence, decisions)
 
 
-def best_constant(study: Study, training: pd.DataFrame) -> float:
+def best_constant(job: Job, training: pd.DataFrame) -> float:
     """Return the one decision that is best for all the training rows, whatever the model says."""
-    unpredicted = summarise([], study.loss, costs_in(training, study.loss), study.n_quantiles)
-    evidence = evidence_in(training, unpredicted, study.columns, study.loss, study.feasible)
+    unpredicted = summarise([], job.loss, costs_in(training, job.loss), job.n_quantiles)
+    evidence = evidence_in(training, unpredicted, job.columns, job.loss, job.feasible)
     return evidence.best_constant()

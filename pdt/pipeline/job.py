@@ -34,7 +34,7 @@ FEWEST_MEMBER_DRAWS = 200
 
 
 @dataclass(frozen=True)
-class Study:
+class Job:
     """A config bound to its table, with the user's code. Workers need nothing else."""
 
     columns: Columns

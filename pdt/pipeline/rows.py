@@ -10,7 +10,7 @@ from pdt.decisions.rule import OK
 from pdt.decisions.summary import valid_costs
 from pdt.errors import InputError
 from pdt.learning.resampling import Resampling
-from pdt.pipeline.job import GROUP, Study
+from pdt.pipeline.job import GROUP, Job
 from pdt.tables.cells import flags, numbers, times
 from pdt.tables.columns import OUTPUT_COLUMNS, Columns, refuse_clashes
 
@@ -55,36 +55,36 @@ def trains(table: pd.DataFrame, columns: Columns) -> Mask:
     return training
 
 
-def divide(table: pd.DataFrame, study: Study) -> tuple[pd.DataFrame, pd.DataFrame, Counter[str]]:
+def divide(table: pd.DataFrame, job: Job) -> tuple[pd.DataFrame, pd.DataFrame, Counter[str]]:
     """Return the rows to train on, the rows to decide, and counts of training rows left out.
 
     A training row that lacks an input is not trained on. It joins the rows to decide, where it gets
     a null decision and the reason.
     """
-    training = trains(table, study.columns)
-    statuses = study.model.statuses(table[training])
-    for name in study.loss.cost_columns:
+    training = trains(table, job.columns)
+    statuses = job.model.statuses(table[training])
+    for name in job.loss.cost_columns:
         priced = valid_costs(numbers(table[training], name)[:, None])
         if not priced.all():
-            row = _name_row(table[training], study.columns, int(priced.argmin()))
+            row = _name_row(table[training], job.columns, int(priced.argmin()))
             raise InputError(f"the cost {name!r} is missing or not positive in the row with {row}")
     reasons = Counter(statuses[statuses != OK].tolist())
     if reasons.total() > MOST_UNUSABLE * len(statuses):
         raise InputError(f"most training rows cannot be used: {reasons.most_common(1)[0][0]}")
     training[np.flatnonzero(training)[statuses != OK]] = False
-    table = table.assign(**{GROUP: _clusters(table, study.resampling)})
+    table = table.assign(**{GROUP: _clusters(table, job.resampling)})
     if (table[GROUP][training] < 0).any():
-        raise InputError(f"column {study.resampling.column!r} is empty in a training row")
-    if len(study.fits) > 1:
-        study.resampling.check(table[GROUP][training].nunique())
+        raise InputError(f"column {job.resampling.column!r} is empty in a training row")
+    if len(job.fits) > 1:
+        job.resampling.check(table[GROUP][training].nunique())
     left_out = Counter({f"training rows left out: {why}": n for why, n in reasons.items()})
     return table[training], table[~training], left_out
 
 
-def check_decidable(deciding: pd.DataFrame, study: Study) -> None:
+def check_decidable(deciding: pd.DataFrame, job: Job) -> None:
     """Refuse rows to decide of which most lack an input, as when that is known only afterwards."""
-    rows = deciding[np.isnan(numbers(deciding, study.columns.outcome))].drop(columns=GROUP)
-    statuses = study.model.statuses(rows)
+    rows = deciding[np.isnan(numbers(deciding, job.columns.outcome))].drop(columns=GROUP)
+    statuses = job.model.statuses(rows)
     reasons = Counter(statuses[statuses != OK].tolist())
     if reasons.total() > MOST_UNUSABLE * len(rows):
         reason = reasons.most_common(1)[0][0]

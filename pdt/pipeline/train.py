@@ -12,7 +12,7 @@ from pdt.errors import FitError
 from pdt.learning.findings import Findings
 from pdt.pipeline import steps
 from pdt.pipeline.grading import Examiner, Tested, grade
-from pdt.pipeline.job import Study
+from pdt.pipeline.job import Job
 from pdt.pipeline.run import Run
 from pdt.pipeline.steps import Predicted, Staged, Trained, fit_name
 from pdt.report.content import Report
@@ -35,11 +35,9 @@ class Runner:
         return list(submitted)
 
 
-def train(
-    study: Study, table: pd.DataFrame, work: Work, device: Device = "auto"
-) -> tuple[Run, Report]:
+def train(job: Job, table: pd.DataFrame, work: Work, device: Device = "auto") -> tuple[Run, Report]:
     """Fit, learn and grade in this process. Whatever ``work`` already holds is reused."""
-    staged = steps.stage_study(lambda: (study, table), work)
+    staged = steps.stage_job(lambda: (job, table), work)
     predictions = fit_and_predict(Runner(), staged)
     trained = steps.train_correctors(staged, predictions, device)
     examiner, rows = Examiner(saved.read(trained.run, Run)), staged.read_deciding()
@@ -50,9 +48,9 @@ def train(
 
 def fit_and_predict(runner: Runner, staged: Staged) -> list[Any]:
     """Run the main fit and the refits side by side. Return their predictions, as submitted."""
-    study = staged.read_study()
+    job = staged.read_job()
     prepared = runner.submit(steps.prepare_model, staged)
-    resamples = [runner.submit(steps.draw_resample, staged, fit) for fit in study.fits]
+    resamples = [runner.submit(steps.draw_resample, staged, fit) for fit in job.fits]
     runner.gather("Prepare the model", [prepared])
     runner.gather("Resample", resamples)
 
@@ -65,8 +63,8 @@ def fit_and_predict(runner: Runner, staged: Staged) -> list[Any]:
         return submitted
 
     probes: dict[int, Any] = {}
-    predictions, attempt = run(study.fits, 0, ("Fit", "Predict and reduce")), 0
-    while study.scheme.main_fit_strays(probes):
+    predictions, attempt = run(job.fits, 0, ("Fit", "Predict and reduce")), 0
+    while job.scheme.main_fit_strays(probes):
         if (attempt := attempt + 1) == MAIN_FIT_ATTEMPTS:
             raise FitError(
                 f"on each of {attempt} seeds, the latest fit lies far from the backtest before it "
@@ -83,13 +81,13 @@ def report_on(
     answers: Sequence[Tested],
     counts: Mapping[str, int],
 ) -> Report:
-    study, findings = staged.read_study(), saved.read(trained.findings, Findings)
+    job, findings = staged.read_job(), saved.read(trained.findings, Findings)
     fits = {fit_name(i): each.fitted.read().diagnostics for i, each in enumerate(predictions)}
     report = write_report(
         findings,
-        study.scheme,
-        test=grade(answers, findings.best_constant, study.seed),
+        job.scheme,
+        test=grade(answers, findings.best_constant, job.seed),
         counts={**staged.counts, **counts},
         fits={name: fit for name, fit in fits.items() if fit.seeds},
     )
-    return replace(report, notes=report.notes + SCHEME_NOTES.get(type(study.scheme), ()))
+    return replace(report, notes=report.notes + SCHEME_NOTES.get(type(job.scheme), ()))

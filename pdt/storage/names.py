@@ -70,7 +70,7 @@ CLASSES = {
     "StanModel": "pdt.models.stan.model:StanModel",
     "StoredDraws": "pdt.models.stored:StoredDraws",
     "Input": "pdt.models.variables:Input",
-    "Study": "pdt.pipeline.job:Study",
+    "Study": "pdt.pipeline.job:Job",
     "Run": "pdt.pipeline.run:Run",
     "Receipt": "pdt.pipeline.shard:Receipt",
     "Report": "pdt.report.content:Report",

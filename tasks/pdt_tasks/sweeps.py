@@ -14,7 +14,7 @@ from pdt.decisions.summary import Summary, summarise
 from pdt.learning.screening import complete
 from pdt.pipeline import steps
 from pdt.pipeline.grading import best_constant
-from pdt.pipeline.job import GROUP, Study, costs_in, evidence_in
+from pdt.pipeline.job import GROUP, Job, costs_in, evidence_in
 from pdt.pipeline.steps import Fitted, Predicted, Staged
 from pdt.randomness import Purpose, derive_seed, stream
 from pdt.reproduction.recipe import fewer_draws, sweep_networks
@@ -51,7 +51,7 @@ class Contender(ABC):
 
 class BestConstant(Contender):
     def decide(self, staged: Staged, fits: list[Fitted], rows: pd.DataFrame) -> list[Answer]:
-        constant = best_constant(staged.read_study(), staged.read_training())
+        constant = best_constant(staged.read_job(), staged.read_training())
         return [Answer({"method": "best constant"}, np.full(len(rows), constant))]
 
 
@@ -61,7 +61,7 @@ class PlugIn(Contender):
 
     def decide(self, staged: Staged, fits: list[Fitted], rows: pd.DataFrame) -> list[Answer]:
         posterior = fits[MAIN].read().posterior
-        summary = staged.read_study().observe(posterior, MAIN, rows).summary
+        summary = staged.read_job().observe(posterior, MAIN, rows).summary
         return [Answer({"method": self.name}, summary.plug_in)]
 
 
@@ -96,61 +96,61 @@ class Recipe(Contender):
     )
 
     def decide(self, staged: Staged, fits: list[Fitted], rows: pd.DataFrame) -> list[Answer]:
-        study, seen = staged.read_study(), staged.read_training()
-        seen_summary = self._summarise(study, fits[MAIN], seen)
-        observed = evidence_in(seen, seen_summary, study.columns, study.loss, study.feasible)
-        evidence, _ = complete(observed, study.seed)
+        job, seen = staged.read_job(), staged.read_training()
+        seen_summary = self._summarise(job, fits[MAIN], seen)
+        observed = evidence_in(seen, seen_summary, job.columns, job.loss, job.feasible)
+        evidence, _ = complete(observed, job.seed)
         refits = _predictions(staged, fits[1:])
         prior = bootstrap_prior([each.read()[0].summary.plug_in for each in refits])
-        sweep = self.prior_weights, self.n_steps, study.seed
+        sweep = self.prior_weights, self.n_steps, job.seed
         arrays = seen_summary.inner, evidence.outcomes, prior.centre, prior.scale
-        key = content_key(arrays, study.loss, sweep)
+        key = content_key(arrays, job.loss, sweep)
         place = staged.work.once("networks", key, lambda: sweep_networks(evidence, prior, *sweep))
-        summary = self._summarise(study, fits[MAIN], rows)
+        summary = self._summarise(job, fits[MAIN], rows)
         return [
             Answer(
                 {
                     "method": f"recipe, λ = {weight:g}",
                     "λ": weight,
-                    "training risk": evidence.losses(network(seen_summary, study.loss)).mean(),
+                    "training risk": evidence.losses(network(seen_summary, job.loss)).mean(),
                 },
-                network(summary, study.loss),
+                network(summary, job.loss),
             )
             for weight, network in zip(self.prior_weights, saved.load(place), strict=True)
         ]
 
-    def _summarise(self, study: Study, main: Fitted, rows: pd.DataFrame) -> Summary:
-        seed = derive_seed(study.seed, Purpose.PREDICT, MAIN)
-        blocks = study.model.predict(main.read().posterior, rows, seed)
-        rng = stream(study.seed, Purpose.SUBSAMPLE, len(rows))
+    def _summarise(self, job: Job, main: Fitted, rows: pd.DataFrame) -> Summary:
+        seed = derive_seed(job.seed, Purpose.PREDICT, MAIN)
+        blocks = job.model.predict(main.read().posterior, rows, seed)
+        rng = stream(job.seed, Purpose.SUBSAMPLE, len(rows))
         thinned = (fewer_draws(draws, self.n_draws, rng) for draws in blocks)
-        return summarise(thinned, study.loss, costs_in(rows, study.loss), self.n_quantiles)
+        return summarise(thinned, job.loss, costs_in(rows, job.loss), self.n_quantiles)
 
 
 @dataclass(frozen=True)
 class SharedFits:
-    """For each of several studies, its fits."""
+    """For each of several jobs, its fits."""
 
     fits: list[list[Fitted]]
     reused: bool
 
 
 @step("Fit for a sweep", "Fit {name}", retries=1)
-def fit_studies(studies: Sequence[Staged], name: str) -> SharedFits:
-    """Fit studies in turn, so that a fit which they have in common is made once."""
-    fits = [[_fit(staged, index) for index in staged.read_study().fits] for staged in studies]
+def fit_jobs(jobs: Sequence[Staged], name: str) -> SharedFits:
+    """Fit jobs in turn, so that a fit which they have in common is made once."""
+    fits = [[_fit(staged, index) for index in staged.read_job().fits] for staged in jobs]
     return SharedFits(fits, all(fitted.reused for each in fits for fitted in each))
 
 
 @step("Decide and measure", "Measure {name}", retries=1)
 def measure(contender: Contender, staged: Staged, fits: list[Fitted], name: str) -> list[Measured]:
-    study = staged.read_study()
+    job = staged.read_job()
     rows = staged.read_deciding()
-    outcomes = numbers(rows, study.columns.outcome)
+    outcomes = numbers(rows, job.columns.outcome)
     return [
         Measured(
             answer.labels,
-            float(study.loss(outcomes, answer.decisions).mean()),
+            float(job.loss(outcomes, answer.decisions).mean()),
             staged.work.put("decisions", answer.decisions),
         )
         for answer in contender.decide(staged, fits, rows)

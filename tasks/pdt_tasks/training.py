@@ -11,7 +11,7 @@ def _for_fit(verb: str) -> Callable[..., str]:
     return lambda parameters: f"{verb} the {steps.fit_name(parameters['index'])}"
 
 
-stage_study = step("Read and check the table", retries=0)(steps.stage_study)
+stage_job = step("Read and check the table", retries=0)(steps.stage_job)
 prepare_model = step("Prepare the model")(steps.prepare_model)
 draw_resample = step("Resample", _for_fit("Draw the rows of"))(steps.draw_resample)
 fit_model = step("Fit", _for_fit("Run"), retries=1)(steps.fit_model)

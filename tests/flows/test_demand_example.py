@@ -20,7 +20,7 @@ def test_it_decides_eight_test_weeks_and_tomorrow(config):
 
 
 def test_its_predictive_is_stans_negative_binomial(config):
-    study, table = bind(read_config(Config, config))
+    job, table = bind(read_config(Config, config))
     n_draws, rows = 40_000, table.query("ingredient == 'lamb' and weekday == 'Fri'")[-1:]
     pattern = np.zeros((n_draws, 7, 7))
     pattern[:, 4, 0] = 0.3  # levels sort as text
@@ -30,7 +30,7 @@ def test_its_predictive_is_stans_negative_binomial(config):
         "dispersion": np.full(n_draws, 10.0),
     }
 
-    [draws] = study.model.predict(posterior, rows, seed=0)
+    [draws] = job.model.predict(posterior, rows, seed=0)
 
     mean = (rows["usual_demand"] * np.exp(0.3 + 0.5 * rows["trend"])).item()
     assert draws.mean() == pytest.approx(mean, rel=0.01)

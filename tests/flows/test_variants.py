@@ -84,8 +84,8 @@ def assert_clean(rows):
 def test_a_training_table(variant, job):
     job.config.write_text(CONFIG)
 
-    study, table = bind(read_config(Config, job.config))
-    training, _, _ = divide(table, study)
+    bound, table = bind(read_config(Config, job.config))
+    training, _, _ = divide(table, bound)
 
     assert_clean(table)
     assert training[GROUP].tolist() == np.arange(18).repeat(2).tolist()

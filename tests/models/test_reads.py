@@ -71,18 +71,18 @@ def at_price(tmp_path, monkeypatch):
 
 def test_a_python_model_its_siblings_and_the_loss(at_price):
     for price in PRICES:
-        study, table = bind(read_config(Config, at_price(price) / "config.yaml"))
+        job, table = bind(read_config(Config, at_price(price) / "config.yaml"))
 
-        assert study.model.fit(table, seed=0).posterior == {"own": price, "siblings": price}
-        assert study.loss([1.0], [0.0]).tolist() == [price]
+        assert job.model.fit(table, seed=0).posterior == {"own": price, "siblings": price}
+        assert job.loss([1.0], [0.0]).tolist() == [price]
 
 
 def test_a_stan_models_inputs_and_predict(at_price):
     for price in PRICES:
-        study, table = bind(read_config(Config, at_price(price) / "config.yaml", [STAN]))
+        job, table = bind(read_config(Config, at_price(price) / "config.yaml", [STAN]))
 
-        data = study.model.inputs.for_fitting(table)
-        draws = next(study.model.predict({"mu": [0.0, 0.0]}, table, seed=0))
+        data = job.model.inputs.for_fitting(table)
+        draws = next(job.model.predict({"mu": [0.0, 0.0]}, table, seed=0))
         assert (data["p"], data["x"][0], draws[0, 0]) == (price, price, price)
 
 
@@ -103,15 +103,15 @@ def test_a_stored_model_predicts_with_the_new_content_under_a_new_key(at_price, 
     class Stored:
         models: dict
 
-    study, _ = bind(read_config(Config, at_price(1) / "config.yaml"))
-    stored = Stored({0: study.model})
+    job, _ = bind(read_config(Config, at_price(1) / "config.yaml"))
+    stored = Stored({0: job.model})
     assert with_current_reads(stored) is stored
 
     (at_price(2) / "code.py").write_text(code)
     model = with_current_reads(stored).models[0]
 
     assert next(model.predict({}, pd.DataFrame({"x": [1]}), seed=0))[0, 0] == 2
-    assert content_key(model) != content_key(study.model)
+    assert content_key(model) != content_key(job.model)
 
 
 def test_a_file_that_is_not_there_is_named(at_price):

@@ -61,9 +61,7 @@ def test_a_good_model_at_a_far_level_is_not_called_useless(seed):
 def test_draws_on_another_scale_open_with_the_mismatch(of_draws, of_outcomes):
     draws, dollars = np.exp(3 + (ROWS.draws - 1) / 2), np.exp(3 + ROWS.outcomes / 2)
 
-    report = pdt.fit(
-        of_draws(draws), of_outcomes(dollars), LOSS, draw_axis=1
-    ).report
+    report = pdt.fit(of_draws(draws), of_outcomes(dollars), LOSS, draw_axis=1).report
 
     assert report.verdict.startswith("The draws do not match the outcomes")
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import pandas as pd
 
-from pdt.pipeline.steps import Fitted, Staged, stage_study
+from pdt.pipeline.steps import Fitted, Staged, stage_job
 from pdt.storage.location import Location
 from pdt.storage.publishing import HOME, Output
 from pdt.storage.work import Work, content_key
@@ -97,18 +97,18 @@ class Bench:
     def _stage(self, path: Path, overrides: tuple[str, ...]) -> Staged:
         fewer_refits = ["resampling.count=3"] * self.quick
         config = read_config(Config, path, [*overrides, *fewer_refits])
-        return stage_study(partial(bind, config), self.work)
+        return stage_job(partial(bind, config), self.work)
 
-    def _fit(self, studies: Mapping[T, Staged]) -> dict[T, list[Fitted]]:
-        """Give the studies of one model and seed to one task, as they have fits in common."""
+    def _fit(self, jobs: Mapping[T, Staged]) -> dict[T, list[Fitted]]:
+        """Give the jobs of one model and seed to one task, as they have fits in common."""
         groups = defaultdict[str, list[T]](list)
-        for key, staged in studies.items():
-            study = staged.read_study()
-            groups[content_key(study.model, study.seed)].append(key)
-        first = next(iter(studies.values()))
+        for key, staged in jobs.items():
+            job = staged.read_job()
+            groups[content_key(job.model, job.seed)].append(key)
+        first = next(iter(jobs.values()))
         self.pool.gather("Prepare the model", [self.pool.submit(training.prepare_model, first)])
         futures = (
-            self.pool.submit(sweeps.fit_studies, [studies[key] for key in keys], f"model {number}")
+            self.pool.submit(sweeps.fit_jobs, [jobs[key] for key in keys], f"model {number}")
             for number, keys in enumerate(groups.values(), start=1)
         )
         shared = self.pool.gather("Fit", futures, len(groups))
