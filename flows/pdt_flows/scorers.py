@@ -6,7 +6,7 @@ from dataclasses import replace
 from pdt.amortized.run import PolicyRun, policy_columns
 from pdt.errors import InputError
 from pdt.maker import DecisionMaker
-from pdt.pipeline.run import Run, find_model
+from pdt.pipeline.run import Run, load_run
 from pdt.pipeline.shard import Scorer, column_names
 from pdt.storage import saved
 from pdt.storage.location import Location
@@ -24,7 +24,7 @@ def find_scorer(run: Location, rows: Location, output: Output, keep: Sequence[st
     if f"{output.root}/".startswith(f"{rows}/"):
         raise InputError(f"the output {output.root} lies inside the rows to score; move it out")
     first = find_files(rows)[0]
-    scorer = saved.load(find_model(run))
+    scorer = load_run(run)
     schema = schema_of(first, () if isinstance(scorer, DecisionMaker) else column_names(scorer))
     if isinstance(scorer, DecisionMaker):
         scorer = Run.of_maker(scorer, schema)

@@ -14,6 +14,7 @@ from pdt.decisions.losses import Loss
 from pdt.decisions.summary import valid_costs
 from pdt.errors import InputError
 from pdt.evaluation.realised import Ledger, Realised
+from pdt.models.reads import with_current_reads
 from pdt.pipeline.job import costs_in
 from pdt.pipeline.outputs import decision_table, find_results
 from pdt.report.follow_up import RECENT_DATES, FollowUp, verdict_on, warning_on
@@ -60,7 +61,7 @@ def evaluate(
     if not results:
         raise NoOutcomesError(f"{path} holds no decisions for those dates")
     columns, loss = _terms(results[-1])
-    own_ids = columns.ids
+    own_ids, loss = columns.ids, with_current_reads(loss)
     columns = replace(columns, outcome=outcome or columns.outcome, ids=tuple(ids) or columns.ids)
     if not columns.outcome:
         raise InputError(

@@ -16,6 +16,7 @@ from pdt.errors import InputError
 from pdt.maker import DecisionMaker
 from pdt.models.inputs import without
 from pdt.models.protocol import Model, Posterior
+from pdt.models.reads import with_current_reads
 from pdt.models.stored import StoredDraws, draws_column
 from pdt.pipeline.items import ItemHash, with_items
 from pdt.pipeline.job import predict
@@ -126,19 +127,14 @@ def reads_stored_draws(scorer: object) -> bool:
     return isinstance(scorer, Run) and isinstance(scorer.model, StoredDraws)
 
 
-def find_model(path: Location | str | os.PathLike[str]) -> Location:
-    """Return the folder of the saved model of a run, or of a saved maker."""
-    root = Location.of(path)
-    for folder in ((Output(root).current() or root) / MODEL, root):
-        if saved.exists(folder):
-            return folder
-    raise InputError(f"{root} is not the output of a finished training run")
-
-
-def load_run(path: str | os.PathLike[str]) -> Any:
+def load_run(path: Location | str | os.PathLike[str]) -> Any:
     """Read the output of ``pdt run`` or ``pdt amortize``, to decide a frame with no server.
 
     Its ``decide(rows)`` gives what ``pdt score`` writes. The run holds the user's Python code and
     runs it, so load only runs that you trust.
     """
-    return saved.load(find_model(path))
+    root = Location.of(path)
+    for folder in ((Output(root).current() or root) / MODEL, root):
+        if saved.exists(folder):
+            return with_current_reads(saved.load(folder))
+    raise InputError(f"{root} is not the output of a finished training run")

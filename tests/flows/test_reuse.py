@@ -55,6 +55,22 @@ def test_the_models_code_and_the_files_that_it_reads_are_part_of_a_fit(job, pdt_
     assert fits_after_a_run() == 4
 
 
+def test_a_worker_that_has_loaded_the_model_scores_with_the_new_content_of_its_files(job, tmp_path):
+    code = (job.folder / "model.py").read_text().replace("+ 1\n", "+ SHIFT\n")
+    (job.folder / "model.py").write_text(code + 'SHIFT = int((HERE / "shift.txt").read_text())\n')
+    (job.folder / "shift.txt").write_text("1")
+    run(job, "method=quantile", "model.reads=shift.txt")
+    (rows := pd.DataFrame({"id": ["a"], "x": [0.0]})).to_parquet(tmp_path / "rows.parquet")
+
+    def plug_ins(shift):
+        (job.folder / "shift.txt").write_text(str(shift))
+        score(str(job.run), str(tmp_path / "rows.parquet"), str(tmp_path / "out"))
+        tables = pdt.read_decisions(tmp_path / "out"), pdt.load_run(job.run).decide(rows)
+        return pd.concat(tables)["plug_in"].to_numpy()
+
+    assert plug_ins(1) + 2 == pytest.approx(plug_ins(3))
+
+
 def test_of_many_files_only_the_changed_one_is_scored_again(
     trained_job, rows, tmp_path, monkeypatch
 ):

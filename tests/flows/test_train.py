@@ -165,9 +165,12 @@ def test_a_local_cluster_trains_on_this_machines_gpu(job, rows):
     assert excess_risk(decided["decision"], 2 * decided["x"], 0.8) < 0.05
 
 
-def test_a_timeout_that_could_not_be_kept_is_refused(job):
-    with pytest.raises(pdt.InputError, match="ends only a Stan fit"):
-        run(job, "inference.timeout=5")
+def test_a_python_fit_that_hangs_is_ended(job):
+    code = (job.folder / "model.py").read_text()
+    (job.folder / "model.py").write_text(code + "Line.fit = lambda *_: os.system('sleep 600')\n")
+
+    with pytest.raises(pdt.FitError, match="did not finish within 1 s"):
+        run(job, "method=quantile", "inference.timeout=1")
 
 
 def test_the_graph_leads_from_training_to_deciding(job):
