@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 from typing import Any, Literal, Protocol
 
@@ -15,10 +16,10 @@ from pyarrow import parquet
 from pdt.errors import InputError
 from pdt.pipeline.run import Run
 from pdt.storage.work import content_key
-from pdt.tables.cells import with_numbers
+from pdt.tables.cells import refuse_totals, with_numbers
 from pdt.tables.columns import Columns
 from pdt.tables.files import to_frame
-from pdt.tables.pieces import Piece, chunk_rows, read_piece
+from pdt.tables.pieces import Piece, chunk_rows, group_sizes, read_piece
 from pdt.tables.repeats import hash_rows
 from pdt.tables.shards import Layout, Shard
 
@@ -147,7 +148,13 @@ def column_names(scorer: Scorer) -> tuple[str, ...]:
 
 def read_chunks(scorer: Scorer, piece: Piece) -> Iterator[pa.Table]:
     required = dict.fromkeys([*scorer.columns.copied, *scorer.required])
-    return read_piece(piece, required, scorer.columns.numeric, everything=scorer.reads_any)
+    numeric = scorer.columns.numeric
+    read = partial(read_piece, required=required, numeric=numeric, everything=scorer.reads_any)
+    for chunk in read(piece):
+        yield chunk
+    if piece.is_csv and (piece.stop is None or piece.stop == sum(group_sizes(piece))):
+        whole = partial(read, replace(piece, start=0, stop=None))
+        refuse_totals(chunk, set(numeric) - set(scorer.columns.ids), piece.file, whole)
 
 
 def _as_rows(scorer: Scorer, chunk: pa.Table) -> pd.DataFrame:

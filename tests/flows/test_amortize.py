@@ -216,6 +216,15 @@ def test_stored_simulations_may_give_their_status_as_a_category(tmp_path):
     assert bind(read_config(SimulatorConfig, config, [stored]))[1].failures() == {"stiff": 1}
 
 
+def test_stored_simulations_that_end_in_totals_are_refused(tmp_path):
+    config = write_job(tmp_path) / "config.yaml"
+    (tmp_path / "stored.csv").write_text("theta,x\n" + "1,2\n" * 30 + "30,60\n")
+    stored = "simulations={table: stored.csv, parameters: theta, summaries: x}"
+
+    with pytest.raises(ValueError, match="row of totals"):
+        bind(read_config(SimulatorConfig, config, [stored]))
+
+
 def test_the_sir_example_is_the_papers_problem(tmp_path):
     campaign, experiment = bind(read_config(SimulatorConfig, write_example("sir", tmp_path, None)))
     theirs = amortized.simulate(sir.prior, sir.simulator, 1000, seed=experiment.seed)

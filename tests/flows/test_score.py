@@ -94,6 +94,15 @@ def test_a_bad_file_fails_the_job_by_name_and_publishes_nothing(second, cause, s
     assert not (tmp_path / "out" / "decisions").exists()
 
 
+@pytest.mark.parametrize("n_rows", [9, 8 * CHUNK_ROWS], ids=["small", "split"])
+def test_a_row_of_totals_is_refused(scored, tmp_path, n_rows):
+    lines = "".join(f"shop {i};0,5\n" for i in range(n_rows))
+    (tmp_path / "rows.csv").write_text(f"id;x\n{lines}All;{n_rows / 2}\n".replace(".", ","))
+
+    with pytest.raises(pdt.InputError, match=r"rows\.csv ends in a row of totals"):
+        scored(tmp_path / "rows.csv")
+
+
 @pytest.mark.parametrize("write", [parquet.write_table, feather.write_feather])
 def test_a_saved_maker_scores_a_list_column_of_draws(write, tmp_path):
     made = gaussian_rows(5000, 0, shift=1, n_draws=100)

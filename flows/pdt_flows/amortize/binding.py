@@ -20,6 +20,7 @@ from pdt.pipeline.loss_check import TURN_IT, is_hill
 from pdt.randomness import Purpose, stream
 from pdt.storage.location import Location
 from pdt.storage.publishing import RUN_NAMES
+from pdt.tables.cells import refuse_totals
 from pdt.tables.columns import Columns, refuse_clashes
 from pdt.tables.files import to_frame
 from pdt.tables.folders import read_rows
@@ -144,6 +145,7 @@ def _stored(place: Location, campaign: Campaign) -> Simulations:
     required = campaign.parameters + campaign.columns.numeric
     table = read_rows(place, required, numeric=required)
     names = match_headers(table.column_names, place, required=required, optional=[STATUS])
+    refuse_totals(table, required, place, lambda: [table])
     return campaign.from_table(to_frame(table.rename_columns(names)))
 
 
