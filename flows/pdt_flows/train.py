@@ -28,6 +28,7 @@ from pdt_flows.policy import job_flow
 from pdt_flows.runtime.pool import Pool, task_pool
 from pdt_flows.runtime.progress import stage
 from pdt_flows.score import decide_rows
+from pdt_flows.unused import unused_options
 from pdt_tasks import training
 from pdt_tasks.publishing import publish_run, write_report
 
@@ -35,8 +36,10 @@ from pdt_tasks.publishing import publish_run, write_report
 @job_flow("pdt-train", after_folder_of("Train", "config"))
 def train(config: str, out: str, overrides: list[str] | None = None) -> Report:
     """Fit the model, learn its correctors, decide the other rows, and publish the run to `out`."""
-    output = Output(Location.of(out))
-    return run_training(read_config(Config, Path(config), overrides or ()), output, output.work)
+    settings, output = read_config(Config, Path(config), overrides or ()), Output(Location.of(out))
+    for unused in unused_options(settings):
+        get_run_logger().warning("%s", unused)
+    return run_training(settings, output, output.work)
 
 
 def run_training(config: Config, output: Output, work: Work, *, guarded: bool = False) -> Report:

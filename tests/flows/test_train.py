@@ -173,6 +173,13 @@ def test_a_python_fit_that_hangs_is_ended(job):
         run(job, "method=quantile", "inference.timeout=1")
 
 
+def test_an_ignored_option_is_a_warning_in_the_logs(job, caplog):
+    run(job, "method=quantile")
+
+    warnings = [record.message for record in caplog.records if record.levelname == "WARNING"]
+    assert "resampling.count: not used, as method quantile makes no refits" in warnings
+
+
 def test_the_graph_leads_from_training_to_deciding(job):
     url, login = configured_server().removesuffix("/api"), os.environ["PREFECT_API_AUTH_STRING"]
     api = signed_in(url, login)
