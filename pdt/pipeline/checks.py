@@ -36,8 +36,6 @@ def _refuse_repeats(scorer: Scorer, pairs: list[tuple[Shard, Scored]], n_rows: i
     n_repeats, suspects = find_repeats((each.id_hashes() for _, each in pairs), n_rows)
     remedy = "give each row once"
     if not has_declared_ids(scorer):
-        if n_repeats > n_rows / 2:
-            return  # these columns are labels, such as a region
         remedy += ", or add a column that tells them apart"
     for suspect in suspects:  # which two different ids may share
         seen: dict[str, str] = {}

@@ -137,9 +137,16 @@ def test_a_makers_copied_columns_are_its_ids_with_their_partitions(scored, write
         scored(MAKER)
 
 
-@pytest.mark.parametrize("columns", [{"region": list("aaaabb")}, {"price": [1.5, 2, 3, 4, 5, 5]}])
-def test_a_maker_may_copy_columns_that_name_no_row(scored, write, columns):
-    write("a.parquet", with_draws(**columns))
+def test_a_maker_refuses_a_file_that_is_given_three_times(scored, write):
+    for name in "abc":
+        write(f"{name}.parquet", with_draws(item=[1, 2]))
+
+    with pytest.raises(pdt.InputError, match=r"4 of 6.*add a column that tells them apart"):
+        scored(MAKER)
+
+
+def test_a_maker_may_copy_amounts_that_name_no_row(scored, write):
+    write("a.parquet", with_draws(price=[1.5, 2, 3, 4, 5, 5]))
 
     assert scored(MAKER).decided == 6
 
