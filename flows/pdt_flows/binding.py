@@ -25,6 +25,7 @@ from pdt.models.stan.model import StanModel
 from pdt.models.stored import StoredDraws
 from pdt.models.trial import try_model
 from pdt.pipeline.as_of import as_of, days_of
+from pdt.pipeline.items import cased_names
 from pdt.pipeline.job import GROUP, Job, costs_in, default_member_draws
 from pdt.pipeline.loss_check import check_loss
 from pdt.pipeline.rows import check_decidable, divide, table_faults, trains
@@ -191,8 +192,8 @@ def _columns(config: Config, table: pd.DataFrame) -> Columns:
         items = [name for name in data.id if name != resampling.column]
     if resampling.scheme != "time" or (items and not table.duplicated(items).any()):
         items = []
-    roles = (data.outcome, data.split, data.censored)
-    return Columns(tuple(data.id), *roles, tuple(data.keep), tuple(numeric), tuple(items))
+    roles, cased = (data.outcome, data.split, data.censored), cased_names(table, items)
+    return Columns(tuple(data.id), *roles, tuple(data.keep), tuple(numeric), tuple(items), cased)
 
 
 def _model(

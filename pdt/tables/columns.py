@@ -19,6 +19,7 @@ class Columns:
     keep: tuple[str, ...] = ()
     numeric: tuple[str, ...] = ()
     items: tuple[str, ...] = ()  # which together name an item, whose rows follow each other in time
+    cased: tuple[str, ...] = ()  # in lower case, the items' names that only letter case tells apart
 
     @property
     def copied(self) -> tuple[str, ...]:

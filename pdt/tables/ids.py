@@ -52,6 +52,11 @@ def plainly(text: Ids) -> Ids:
     return text.str.replace(_NO_FRACTION, r"\1", regex=True)
 
 
+def folded(text: Ids) -> Ids:
+    """Drop the letter case and the surrounding spaces, which seldom tell two names apart."""
+    return text.str.strip().str.casefold()
+
+
 def _distinct(ids: Ids) -> tuple[Indices, Ids]:
     """Return each row's place among the distinct values, or -1, and those values."""
     places, found = pd.factorize(ids)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pdt.arrays import Array, Indices
 from pdt.tables.dates import spelled_dates
-from pdt.tables.ids import as_text, holds_dates, plainly, shared_codes
+from pdt.tables.ids import as_text, folded, holds_dates, plainly, shared_codes
 
 MISSING = -1
 UNKNOWN = 0
@@ -58,8 +58,8 @@ def level_indices(values: "pd.Series[Any]", levels: Sequence[str]) -> Array:
         matches = _sole_matches(known, given)  # which knows 01/02/2024 by the dates beside it
         indices = np.where(matches == UNKNOWN, indices, matches)
         if not holds_dates(known):
-            folded = _sole_matches(_folded(known), _folded(given))
-            indices = np.where(indices == UNKNOWN, folded, indices)
+            matches = _sole_matches(folded(known), folded(given))
+            indices = np.where(indices == UNKNOWN, matches, indices)
     return np.append(indices, MISSING)[codes]  # a null has the code -1
 
 
@@ -71,7 +71,3 @@ def _sole_matches(levels: "pd.Series[str]", names: "pd.Series[str]") -> Indices:
         .reindex(theirs, fill_value=UNKNOWN)
         .to_numpy()
     )
-
-
-def _folded(names: "pd.Series[str]") -> "pd.Series[str]":
-    return names.str.strip().str.casefold()

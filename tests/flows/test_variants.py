@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 
 from pdt import amortized
+from pdt.decisions.summary import summarise
 from pdt.errors import InputError
+from pdt.pipeline.items import with_items
 from pdt.pipeline.job import GROUP
 from pdt.pipeline.rows import divide
 from pdt.storage.location import Location
@@ -159,6 +161,38 @@ def test_a_level_in_other_letter_case_is_the_one_level_that_it_can_be():
     found = level_indices(typed, ["AITKIN", "LAKE", "Lake"])
 
     assert found.tolist() == [1, 1, UNKNOWN, 3, UNKNOWN, -1]
+
+
+def test_an_item_in_other_letter_case_is_the_one_item_that_it_can_be(job):
+    job.config.write_text(CONFIG)
+    shops = ["AITKIN", "LAKE", "AITKIN", "Lake"]
+    (job.folder / "table.csv").write_text(saved(CLEAN.assign(shop_id=shops * 10)))
+    bound, _ = bind(read_config(Config, job.config))
+    rows = pd.DataFrame({"shop_id": [*shops, "Aitkin", "lake"]})
+    summary = summarise([np.zeros((6, 9))], bound.loss, np.ones((6, 1)), 2)
+
+    def items(kind):
+        return pd.factorize(with_items(summary, rows, bound.columns, kind).items)[0].tolist()
+
+    assert items("blake2b") == [0, 1, 0, 2, 0, 3]
+    assert items("pandas") == [0, 1, 0, 2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("decided", "observed", "found"),
+    [
+        (["1 AITKIN", "2 Aitkin", "2 Cook"], ["2 AITKIN", "1 aitkin"], [1, 0, -1]),
+        (["1 aB", "1 Ab", "1 cD"], ["1 Ab", "1 Cd"], [-1, 0, -1]),
+        (["1 aB", "1 cD"], ["1 Ab", "1 aB", "1 Cd"], [1, -1]),
+    ],
+)
+@pytest.mark.parametrize("kind", [object, "string", "category"])
+def test_outcomes_match_in_any_letter_case_unless_it_tells_ids_apart(
+    decided, observed, found, kind
+):
+    sides = (pd.DataFrame(map(str.split, ids), dtype=kind) for ids in (decided, observed))
+
+    assert match_rows(*sides, [0, 1]).tolist() == found
 
 
 HOURS = pd.date_range("2024-07-01", periods=48, freq="h", tz="Europe/Berlin")
