@@ -14,7 +14,7 @@ from pathlib import Path
 
 from pdt.storage.access_keys import keys_hidden
 from pdt.storage.location import Location
-from pdt.storage.work import grace_seconds, prune
+from pdt.storage.work import grace_seconds, is_recent, prune
 
 DECISIONS, MANIFEST = "decisions", "manifest.json"
 REPLACED = ".replaced"  # in a version that is superseded, whose age then counts from this file
@@ -81,6 +81,8 @@ class Versions:
                 spared.add(name)
             elif older_than:
                 mark.write_bytes(b"")
+            elif is_recent(mark.parent):  # a job may be writing it
+                spared.add(name)
         return prune(self.folder, spared, older_than)
 
     def withdraw(self) -> int:

@@ -77,6 +77,13 @@ def grace_seconds(place: Location) -> float:
     return 0 if place.is_local else DAY
 
 
+def is_recent(folder: Location) -> bool:
+    """Tell whether any file in ``folder`` is still within its grace."""
+    since = (time.time() - grace_seconds(folder)) * 1e9
+    files = {} if folder.is_local else folder.listing(recursive=True)
+    return any((info.mtime_ns or 0) > since for info in files.values())
+
+
 def prune(folder: Location, keep: Collection[str] = (), older_than: float | None = None) -> int:
     """Delete the entries of ``folder`` that are not in ``keep``, and return the bytes freed.
 

@@ -18,6 +18,7 @@ from pdt.pipeline.follow_up import evaluate
 from pdt.storage.cleaning import clean
 from pdt.storage.location import Location
 from pdt.storage.publishing import Output
+from pdt.storage.versions import Versions
 from pdt.storage.work import DAY
 from pdt.tables.listing import one_version, stamps, table_files
 from pdt_flows.runtime.server import prefect_server
@@ -89,6 +90,16 @@ def test_cleaning_keeps_what_is_published(root):
 
     assert pdt.read_decisions(root.uri)["id"].tolist() == [3]
     assert sum(info.is_file for info in root.listing(recursive=True).values()) == 2
+
+
+def test_cleaning_spares_a_version_that_a_job_is_still_writing(root, monkeypatch):
+    point_to = Versions.point_to
+    Output(root).publish(decisions(1))
+    monkeypatch.setattr(Versions, "point_to", lambda *both: (clean(root), point_to(*both)))
+
+    Output(root).publish(decisions(2))
+
+    assert pdt.read_decisions(root.uri)["id"].tolist() == [2]
 
 
 def test_a_versions_day_of_grace_counts_from_when_it_was_replaced(root, monkeypatch):
