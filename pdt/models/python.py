@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +14,7 @@ import pandas as pd
 
 from pdt.arrays import Array, spans, to_numpy
 from pdt.errors import FitError, InputError, PdtError, under
-from pdt.models.blocks import block_rows, checked_draws
+from pdt.models.blocks import block_rows, checked_draws, try_rows_apart
 from pdt.models.child import Child, CrashedError, TimedOutError
 from pdt.models.collapse import collapse_warning, collapsed_axes
 from pdt.models.diagnostics import Diagnostics
@@ -112,7 +113,7 @@ class PythonModel:
             yield draw(span, n_draws)
 
     def verify(self, posterior: Posterior, rows: pd.DataFrame) -> None:
-        list(self.predict(posterior, rows.iloc[:7], seed=0))
+        try_rows_apart(partial(self.predict, posterior, seed=0), rows, self.definition)
 
     def _fit_here(self, rows: pd.DataFrame, seed: int) -> Fit:
         fit = self._instance().fit

@@ -1,4 +1,5 @@
 import pickle
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -84,6 +85,19 @@ def test_a_faulty_model_is_reported_by_file_and_line(bind, fit, predict, message
 
     with pytest.raises(InputError, match=rf"model\.py, {message}"):
         model.verify(model.fit(rows, seed=0).posterior, rows)
+
+
+@pytest.mark.parametrize(
+    ("mean", "is_refused"),
+    [("rows.x - rows.x.mean()", True), ("rows.x.shift().fillna(0)", True), ("rows.x - 9", False)],
+)
+def test_a_predict_that_depends_on_other_rows_is_refused(bind, mean, is_refused):
+    predict = f"np.sort(({mean}).to_numpy()[:, None] + rng.normal(size=(len(rows), 200)))"
+    model = bind(TEMPLATE.format(fit="{}", predict=predict))
+    rows = pd.DataFrame({"x": np.random.default_rng(0).normal(size=500)})
+
+    with pytest.raises(InputError, match="on the other rows") if is_refused else nullcontext():
+        model.verify({}, rows)
 
 
 def test_a_missing_method_is_named_at_once(bind):

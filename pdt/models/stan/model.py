@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -13,7 +14,7 @@ import pandas as pd
 
 from pdt.arrays import Array, spans
 from pdt.errors import InputError, under
-from pdt.models.blocks import block_rows, checked_draws, read_only
+from pdt.models.blocks import block_rows, checked_draws, read_only, try_rows_apart
 from pdt.models.forms import observed_rows
 from pdt.models.inputs import Inputs, Specs
 from pdt.models.protocol import Fit, Posterior
@@ -120,8 +121,9 @@ class StanModel:
                 yield from generator.predict(self._parameters(posterior), rows, seed)
 
     def verify(self, posterior: Posterior, rows: pd.DataFrame) -> None:
+        if self.function is not None:
+            try_rows_apart(partial(self.predict, posterior, seed=0), rows, self.function)
         if self.generated is None:
-            list(self.predict(posterior, rows.iloc[:7], seed=0))
             return
         for reason in self._generated_mismatches():
             raise InputError(reason)
