@@ -135,6 +135,22 @@ def by_outcome(rng, rows, draws, outcomes):
     return draws[np.argsort(outcomes)], np.sort(outcomes)
 
 
+def mistyped(rng, rows, draws, outcomes):
+    return draws, np.append(1e4, outcomes[1:])
+
+
+def absurd(rng, rows, draws, outcomes):
+    return np.vstack([draws[0] + 1e6, draws[1:]]), outcomes
+
+
+def too_high(rng, means):
+    return rng.normal(means + 1)
+
+
+def lumpy(rng, rates):
+    return rng.poisson(2 * rates) * rng.integers(2, size=rates.shape)
+
+
 def table_of_costs(outcome, decision):
     """Approve, review or decline. Anything but whole outcomes and actions is an error."""
     costs = pd.Series({(0, 0): 0, (0, 1): 1, (0, 2): 3, (1, 0): 10, (1, 1): 3, (1, 2): 0})
@@ -160,8 +176,22 @@ CASES = {
     "exact, autocorrelation 0.97": Case(HIGH, 730, rising, gaussian, arrange=autocorrelated(0.97)),
     "exact, autocorrelation 0.8": Case(SQUARED, 365, rising, gaussian, arrange=autocorrelated(0.8)),
     "exact, five such series": Case(HIGH, 1500, rising, gaussian, arrange=autocorrelated(0.95, 5)),
-    "biased, sorted by outcome": Case(
-        HIGH, 500, standard, lambda rng, means: rng.normal(means + 1), gaussian, arrange=by_outcome,
+    "biased, sorted by outcome": Case(HIGH, 500, standard, too_high, gaussian, arrange=by_outcome),
+    "biased, a mistyped outcome": Case(SQUARED, 300, standard, too_high, gaussian, None, mistyped),
+    "biased, an absurd forecast": Case(SQUARED, 300, standard, too_high, gaussian, None, absurd),
+    "far too high, then larger rows": Case(
+        HIGH, 300, near(1, 0.1), lambda rng, means: rng.normal(means + 5), gaussian, near(2, 0.1),
+    ),
+    "useless, then larger rows": Case(
+        SQUARED, 300, standard, lambda rng, x: rng.normal(5 * x), lambda rng, x: rng.normal(0 * x),
+        near(4, 0.2),
+    ),
+    "lumpy demand, level 0.4": Case(pdt.TiltedLoss(0.4), 500, near(3, 0.5), poisson, lumpy),
+    "lumpy demand in packs": Case(
+        pdt.TiltedLoss(0.7), 500, near(3, 0.5), poisson, lumpy, options={"step": 6},
+    ),
+    "overdispersed, in packs": Case(
+        HIGH, 500, near(20, 0.5), poisson, overdispersed, options={"step": 12},
     ),
     "sizes to 10,000, 20% high, squared": Case(
         SQUARED, 500, sizes, lognormal(0.3, 1.2), lognormal(0.3),

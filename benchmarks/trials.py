@@ -34,14 +34,17 @@ class Trial:
         findings = self.scheme.learn(self.predicted, self.probes)
         decided, claim = findings.rule.decide(self.fresh), write_report(findings, self.scheme).gain
         loss = findings.rule.loss.for_rows(self.fresh[MAIN].costs)
-        risk, plug_in = (
-            loss(self.outcomes, each[:, None]).mean()
+        ours, theirs = (
+            loss(self.outcomes, each[:, None]).mean(axis=1)
             for each in (decided.decision, decided.plug_in)
         )
+        risk, plug_in = ours.mean(), theirs.mean()
         gain = 100 * (1 - risk / plug_in)
+        smallest = np.argsort(self.fresh[MAIN].location)[: len(ours) // 4]
         return {
             "risk": risk,
             "plug-in": plug_in,
+            "smallest quarter": ours[smallest].mean(),
             "gain": gain,
             "claimed": claim.value,
             "width": claim.high - claim.low,

@@ -10,7 +10,8 @@ from pdt.correctors.cross_fit import CrossFit
 from pdt.decisions.rule import MAIN, Member
 from pdt.evaluation.dependence import with_dependent_rows_grouped
 from pdt.evaluation.evidence import Evidence
-from pdt.evaluation.gains import estimate_mean, gain
+from pdt.evaluation.gains import estimate_mean
+from pdt.evaluation.robust import robust_scale
 from pdt.learning.findings import Findings
 from pdt.learning.gate import gate
 from pdt.learning.learner import enough_to_learn
@@ -18,8 +19,8 @@ from pdt.learning.main_fit import against_main_fit
 from pdt.learning.proposal import Proposal, uncorrected
 from pdt.learning.scheme import ByFit, Scheme, with_range_of_all_fits
 
-APART_SIGMAS, DROP_SIGMAS = 0.5, 2.0
-ABOUT_AS_CLOSE = 1.5
+DISAGREEMENT = 0.4  # of a typical error
+DROP_SIGMAS = 2.0
 DROPPED = "refits dropped"
 
 
@@ -37,22 +38,19 @@ class Committee(Scheme):
         as_given, owners, counts = self._pool(predicted)
         evidence = with_dependent_rows_grouped(as_given)
         folds = self.learner.folds(evidence)
+        apart = _fits_disagree(evidence, owners, probes)
 
         def propose(corrects: bool) -> Proposal:
-            fit = self.learner.cross_fit(evidence, folds) if corrects else uncorrected(evidence)
-            own = self._cross_fit_each(evidence, owners, folds) if corrects else {}
-            apart = bool(own) and gain(evidence, _joined(own).held_out, fit.held_out).exceeds(
-                APART_SIGMAS
-            )
-            fit = _joined(own) if apart else fit
-            kept = _competitive(evidence, owners, fit.held_out)
-            if apart or (corrects and not own):  # with few rows, nothing shows that the fits agree
-                members = [
-                    Member((each,), (own[each] if apart else fit).corrector) for each in kept
-                ]
+            own = self._cross_fit_each(evidence, owners, folds) if corrects and apart else {}
+            if own:
+                fit = _joined(own)
             else:
-                main = [MAIN] if _main_agrees(probes, kept) else []
-                members = [Member((*main, *kept), fit.corrector)]
+                fit = self.learner.cross_fit(evidence, folds) if corrects else uncorrected(evidence)
+            kept = _competitive(evidence, owners, fit.held_out)
+            if apart and corrects:
+                members = [Member((each,), own.get(each, fit).corrector) for each in kept]
+            else:
+                members = [Member(tuple(kept) if apart else (MAIN, *kept), fit.corrector)]
             proposal = Proposal.of(evidence, folds, fit, self.learner, tuple(members))
             comparison = against_main_fit(proposal, evidence, owners, probes, as_given.groups)
             return replace(proposal, comparison=comparison)
@@ -111,16 +109,11 @@ def _competitive(evidence: Evidence, owners: Indices, decisions: Array) -> list[
     ]
 
 
-def _main_agrees(probes: ByFit, kept: list[int]) -> bool:
-    """Tell whether the main fit lies about as close to the members as they do to each other.
-
-    Each is measured from the median of the others, so that one stray member does not hide it.
-    """
-    plug_ins = {fit: each.summary.plug_in for fit, each in probes.items()}
-    peers = kept if len(kept) > 1 else [fit for fit in probes if fit != MAIN]
-
-    def distance(fit: int) -> float:
-        others: Array = np.median([plug_ins[other] for other in peers if other != fit], axis=0)
-        return float(np.nanmean(np.abs(plug_ins[fit] - others)))
-
-    return distance(MAIN) <= ABOUT_AS_CLOSE * float(np.median([distance(fit) for fit in peers]))
+def _fits_disagree(evidence: Evidence, owners: Indices, probes: ByFit) -> bool:
+    """Tell whether any fit lies far from the others, beside the errors of the best of them."""
+    errors = evidence.outcomes - evidence.summary.location
+    scatters = [robust_scale(errors[owners == fit]) for fit in np.unique(owners)]
+    plug_ins = np.array([each.summary.plug_in for each in probes.values()])
+    plug_ins = plug_ins[:, np.isfinite(plug_ins).all(axis=0)]
+    distances = np.abs(plug_ins - np.median(plug_ins, axis=0))
+    return bool(distances.sum(axis=1).max() > DISAGREEMENT * min(scatters) * plug_ins.shape[1])

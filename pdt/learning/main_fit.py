@@ -6,10 +6,11 @@ committee's is that of its members, and the main fit's that of the refits which 
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from pdt.arrays import Array, Indices
+from pdt.arrays import Array, Indices, Mask
 from pdt.decisions.rule import MAIN
 from pdt.evaluation.evidence import Evidence
 from pdt.evaluation.gains import Estimate, estimate_mean, gain
@@ -18,6 +19,8 @@ from pdt.evaluation.robust import outliers
 from pdt.learning.proposal import CROSS_VALIDATION_ALLOWANCE, Proposal
 from pdt.learning.scheme import ByFit
 from pdt.learning.screening import complete
+
+Term = tuple[float, Array, Indices]  # a weight, losses, and the groups of their rows
 
 OPTIMISM_ERROR = 0.25  # of its size: a refit is not quite like the main fit
 
@@ -35,25 +38,24 @@ def against_main_fit(
     nearness = _nearness(main, [probes[fit] for fit in refits])
     membership = np.isin(refits, list(correctors)) / len(correctors.keys() - {MAIN})
 
-    # Each term is one side's sign, its weight, its losses, and the groups of their rows.
     order = np.argsort(labels)
     groups = held_out.clusters[
         order[np.searchsorted(labels[order], main.groups).clip(max=len(order) - 1)]
     ]
     final = rule.decide({fit: each.summary for fit, each in probes.items()}).decision
-    theirs = [(1.0, main.losses(main.plug_in), groups)]
-    ours = [(1.0, main.losses(final), groups)]
+    their_losses, our_losses = main.losses(main.plug_in), main.losses(final)
+    theirs, ours = [(1.0, their_losses, groups)], [(1.0, our_losses, groups)]
     for fit, near, member in zip(refits, nearness, membership, strict=True):
-        rows, probe = held_out[owners == fit], probes[fit]
-        own_groups = held_out.clusters[owners == fit]
-        theirs += [
-            (near, rows.losses(rows.plug_in), own_groups),
-            (-near, main.losses(probe.plug_in), groups),
-        ]
+        mine, probe = owners == fit, probes[fit]
+        rows, left_out = held_out[mine], np.isin(main.groups, labels[mine])
+        optimism = partial(_optimism, groups, held_out.clusters[mine], left_out)
+        theirs += optimism(
+            near, rows.losses(rows.plug_in), main.losses(probe.plug_in), their_losses
+        )
         if member:
             alone = rule.make_feasible(correctors[fit](probe.summary, rule.loss), probe.summary)
-            unseen = rows.losses(proposal.decisions[owners == fit])
-            ours += [(member, unseen, own_groups), (-member, main.losses(alone), groups)]
+            unseen = rows.losses(proposal.decisions[mine])
+            ours += optimism(member, unseen, main.losses(alone), our_losses)
     (their_risk, their_totals), (our_risk, our_totals) = (
         _sum_of_means(terms, held_out.n_clusters) for terms in (theirs, ours)
     )
@@ -77,6 +79,26 @@ def against_main_fit(
     )
 
 
+def _optimism(
+    groups: Indices,
+    unseen_groups: Indices,
+    left_out: Mask,
+    weight: float,
+    unseen: Array,
+    everywhere: Array,
+    control: Array,
+) -> list[Term]:
+    """Return a refit's risk on its ``unseen`` rows, less that on the probe rows.
+
+    Left-out rows may be easy or hard by chance. The ``control`` losses, of a rule that treats all
+    rows alike, show by how much, as far as the probe rows include those rows.
+    """
+    terms = [(weight, unseen, unseen_groups), (-weight, everywhere, groups)]
+    if overlap := weight * min(left_out.sum() / len(unseen), 1):
+        terms += [(-overlap, control[left_out], groups[left_out]), (overlap, control, groups)]
+    return terms
+
+
 def _in_common(probes: ByFit) -> dict[int, Evidence]:
     """Keep the rows that every fit can predict, with the outcomes that the main fit imputes."""
     usable = np.all([each.usable for each in probes.values()], axis=0)
@@ -95,7 +117,7 @@ def _nearness(main: Evidence, refits: list[Evidence]) -> Array:
     return np.asarray(weights / weights.sum())
 
 
-def _sum_of_means(terms: list[tuple[float, Array, Indices]], n_groups: int) -> tuple[float, Array]:
+def _sum_of_means(terms: list[Term], n_groups: int) -> tuple[float, Array]:
     """Return the weighted sum of the terms' means, and each group's part in its sampling error."""
     with np.errstate(invalid="ignore"):
         value = sum(weight * losses.mean() for weight, losses, _ in terms)

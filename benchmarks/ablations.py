@@ -1,0 +1,118 @@
+"""What each rule and candidate is worth: turn it off, and learn every trial again.
+
+    python -m benchmarks.ablations [PART OF A NAME...]
+
+For each suite, the table gives the rise in true risk in percent, as a mean over its cases. "Worst"
+is the largest rise in any one case, or in its smallest quarter of rows.
+"""
+
+import sys
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+import torch
+
+from benchmarks.suites import SUITES
+from pdt.correctors import blend
+from pdt.correctors.cross_fit import Family
+from pdt.correctors.curves.candidates import CANDIDATES
+from pdt.correctors.ratios import NAMES
+from pdt.decisions.constraints import BY_THE_MODEL
+from pdt.decisions.support import Support
+from pdt.storage.work import content_key
+
+SEARCH = "pdt.correctors.curves"
+# For each rule, what stands in for the names that hold it.
+RULES = {
+    "the test of ranks": {"pdt.learning.gate.is_miscalibrated": lambda evidence: True},
+    "outliers set aside": {"pdt.learning.screening.outliers": lambda e: np.zeros(len(e), bool)},
+    "copies count once": {"pdt.evaluation.dependence._copies": lambda e: e.groups},
+    "blocks of neighbours": {"pdt.evaluation.dependence._blocks": lambda e: e.groups},
+    "unless sorted by outcome": {"pdt.evaluation.dependence._is_sorted_by_outcome": lambda e: 0},
+    "blending": {"pdt.correctors.blend.OVERDISPERSION": 0},
+    "wider resampling": {"pdt.correctors.blend.OVERDISPERSION": 1},
+    "shrinking by λ": {"pdt.correctors.priors.PRIOR_WEIGHTS": (0.0,)},
+    "an equal say for each size": {"pdt.correctors.blend.N_BANDS": 1},
+    "the outcomes' support": {"pdt.learning.proposal._best_support": lambda *_: Support()},
+    "learned rounding": {"pdt.learning.proposal._best_rounding": lambda *_: BY_THE_MODEL},
+    "a corrector for each refit": {"pdt.learning.committee.DISAGREEMENT": np.inf},
+    "one corrector for refits that agree": {"pdt.learning.committee.DISAGREEMENT": 0},
+    "dropping poor refits": {"pdt.learning.committee.DROP_SIGMAS": 30},
+    "item shifts": {"pdt.learning.backtests.add_item_shifts": lambda evidence, fit, *_: fit},
+    "slow fading": {f"{SEARCH}.search.FADE_LENGTH": 0},
+    "no fading for a useless model": {f"{SEARCH}.search.USELESS_SCATTER": np.inf},
+    "smoothed kinks": {f"{SEARCH}.batch._smoothing": lambda outcomes: 0.03},
+    "more decay with few rows": {f"{SEARCH}.batch.NETWORK_ROWS": 0},
+    "positions by rank": {f"{SEARCH}.features.RANK_SHARE": 0},
+    "a floor under noisy features": {f"{SEARCH}.features.NOISE_FLOOR": 1e-9},
+    "a robust centre": {f"{SEARCH}.pilot.HUBER": np.inf},
+}
+
+
+@dataclass(frozen=True)
+class Without:
+    """A family that hides some of its candidates."""
+
+    family: Family
+    names: tuple[str, ...]
+
+    @property
+    def held_out(self):
+        return {name: each for name, each in self.family.held_out.items() if name not in self.names}
+
+    def corrector(self, shares):
+        shown = dict(zip(self.held_out, shares, strict=True))
+        return self.family.corrector(np.array([shown.get(n, 0) for n in self.family.held_out]))
+
+
+def remembered(train, memory, hidden):
+    """Training takes nearly all the time, and most rules do not change it."""
+
+    def recall(evidence, folds, rng, device):
+        key = content_key(train.__name__, evidence.summary, evidence.outcomes, folds)
+        key += str(evidence.loss)
+        if key not in memory:
+            memory[key] = train(evidence, folds, np.random.default_rng(0), device)
+        return memory[key] and Without(memory[key], hidden)
+
+    return recall
+
+
+def results(trials, memory, patches=None, hidden=()):
+    families = tuple(remembered(train, memory, hidden) for train in blend.FAMILIES)
+    with ExitStack() as stack:
+        for target, value in {"pdt.correctors.blend.FAMILIES": families, **(patches or {})}.items():
+            stack.enter_context(patch(target, value))
+        runs = [{"suite": suite, "case": case, **trial.run()} for suite, case, trial in trials]
+    return pd.DataFrame(runs).groupby(["suite", "case"], sort=False).mean()
+
+
+def worth(off, on):
+    rise = 100 * (off / on - 1)[["risk", "smallest quarter"]]
+    by_suite = rise["risk"].groupby("suite", sort=False).mean()
+    worst = rise.max(axis=1)
+    return {**by_suite.round(2), "worst": round(worst.max(), 1), "in": worst.idxmax()[1]}
+
+
+def main(parts):
+    torch.set_num_threads(1)
+    with tempfile.TemporaryDirectory() as scratch:
+        trials = [(name, *each) for name, make in SUITES.items() for each in make(Path(scratch))]
+    memory = {}
+    on = results(trials, memory)
+    candidates = [*(each.name for each in CANDIDATES), *NAMES]
+    for name in [*RULES, *candidates]:
+        if not parts or any(part in name for part in parts):
+            patches = RULES.get(name, {})
+            retrains = any(target.startswith(SEARCH) for target in patches)
+            off = results(trials, {} if retrains else memory, patches, hidden=(name,))
+            print(name, worth(off, on), flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
