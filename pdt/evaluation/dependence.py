@@ -6,10 +6,10 @@ import numpy as np
 
 from pdt.arrays import Array, Indices
 from pdt.evaluation.evidence import Evidence
-from pdt.evaluation.robust import centred_ranks, winsorised
+from pdt.evaluation.robust import centred_ranks
 
-COPY_GAP = 0.25
-CORRELATED_SIGMAS = 3.3
+COPY_GAP, FEWEST_PAIRS = 0.25, 8
+CORRELATED_SIGMAS = 3.0
 BLOCK_LENGTHS = 8  # of the longest distance at which errors are correlated
 FEWEST_BLOCKS = 8
 N_COSINES = 12
@@ -37,7 +37,8 @@ def _copies(evidence: Evidence) -> Indices:
         tied = np.diff(key[order]) == 0
         beside_a_tie = ~tied & (np.append(tied[1:], False) | np.append(False, tied[:-1]))
         gaps = np.abs(np.diff(other[order])) / evidence.scales[order[1:]]
-        if beside_a_tie.any() and gaps[tied].mean() < COPY_GAP * gaps[beside_a_tie].mean():
+        comparable = beside_a_tie.sum() >= FEWEST_PAIRS
+        if comparable and gaps[tied].mean() < COPY_GAP * gaps[beside_a_tie].mean():
             _, first, places = np.unique(key, return_index=True, return_inverse=True)
             return np.asarray(evidence.groups[first[places]])
     return evidence.groups
@@ -48,7 +49,9 @@ def _blocks(evidence: Evidence) -> Indices:
     clusters, n_clusters = evidence.clusters, evidence.n_clusters
     if n_clusters < 2 * FEWEST_BLOCKS or _is_sorted_by_outcome(evidence):
         return evidence.groups
-    totals = centred_ranks(np.bincount(clusters, _errors(evidence)) / np.bincount(clusters))
+    totals = np.bincount(clusters, _errors(evidence)) / np.bincount(clusters)
+    if n_clusters < len(evidence):
+        totals = centred_ranks(totals)  # or one holiday would hide the rest
     length, reach = 1, 0
     while len(totals) >= 2 * FEWEST_BLOCKS:
         if totals[1:] @ totals[:-1] > CORRELATED_SIGMAS * (totals @ totals) / np.sqrt(len(totals)):
@@ -60,11 +63,15 @@ def _blocks(evidence: Evidence) -> Indices:
 
 
 def _errors(evidence: Evidence) -> Array:
-    """Return the errors less a curve in the location, which rows sorted by an input would share."""
+    """Return the errors' ranks, less smooth curves in the location and in the rows' order.
+
+    Rows that are sorted by an input share such a curve, and are independent all the same.
+    """
     location = evidence.summary.location
-    errors = winsorised((evidence.outcomes - location) / evidence.scales)
-    frequencies = np.arange(1 + min(N_COSINES, evidence.n_clusters // 10))
-    basis = np.cos(np.pi * np.outer((centred_ranks(location) + 1) / 2, frequencies))
+    errors = centred_ranks((evidence.outcomes - location) / evidence.scales)
+    frequencies = np.arange(1 + min(N_COSINES, evidence.n_clusters // 20))
+    places = ((centred_ranks(each) + 1) / 2 for each in (location, evidence.groups))
+    basis = np.hstack([np.cos(np.pi * np.outer(each, frequencies)) for each in places])
     return np.asarray(errors - basis @ np.linalg.lstsq(basis.T @ basis, errors @ basis)[0])
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pdt.arrays import Array, Indices
+from pdt.arrays import Array, Indices, Mask
 from pdt.correctors.cross_fit import CrossFit
 from pdt.decisions.rule import MAIN, Member
 from pdt.evaluation.dependence import with_dependent_rows_grouped
@@ -15,7 +15,7 @@ from pdt.evaluation.robust import robust_scale
 from pdt.learning.findings import Findings
 from pdt.learning.gate import gate
 from pdt.learning.learner import enough_to_learn
-from pdt.learning.main_fit import against_main_fit
+from pdt.learning.main_fit import against_main_fit, distances_from_main
 from pdt.learning.proposal import Proposal, uncorrected
 from pdt.learning.scheme import ByFit, Scheme, with_range_of_all_fits
 
@@ -38,7 +38,8 @@ class Committee(Scheme):
         as_given, owners, counts = self._pool(predicted)
         evidence = with_dependent_rows_grouped(as_given)
         folds = self.learner.folds(evidence)
-        apart = _fits_disagree(evidence, owners, probes)
+        like_main = _agrees_with_main(evidence, owners, probes)
+        apart = not like_main.all()
 
         def propose(corrects: bool) -> Proposal:
             own = self._cross_fit_each(evidence, owners, folds) if corrects and apart else {}
@@ -50,12 +51,13 @@ class Committee(Scheme):
             if apart and corrects:
                 members = [Member((each,), own.get(each, fit).corrector) for each in kept]
             else:
-                members = [Member(tuple(kept) if apart else (MAIN, *kept), fit.corrector)]
+                members = [Member((MAIN, *kept), fit.corrector)]
             proposal = Proposal.of(evidence, folds, fit, self.learner, tuple(members))
             comparison = against_main_fit(proposal, evidence, owners, probes, as_given.groups)
             return replace(proposal, comparison=comparison)
 
-        findings = with_range_of_all_fits(gate(evidence, propose), evidence, probes[MAIN])
+        findings = gate(evidence, propose, like_main)
+        findings = with_range_of_all_fits(findings, evidence, probes[MAIN])
         if findings.rule.members:
             counts += Counter({DROPPED: len(set(owners) - set(findings.rule.fits))})
         return replace(findings, counts=dict(counts))
@@ -109,11 +111,9 @@ def _competitive(evidence: Evidence, owners: Indices, decisions: Array) -> list[
     ]
 
 
-def _fits_disagree(evidence: Evidence, owners: Indices, probes: ByFit) -> bool:
-    """Tell whether any fit lies far from the others, beside the errors of the best of them."""
+def _agrees_with_main(evidence: Evidence, owners: Indices, probes: ByFit) -> Mask:
+    """Mark the rows of the refits that lie near the main fit, beside the best refit's errors."""
+    refits = np.unique(owners)
     errors = evidence.outcomes - evidence.summary.location
-    scatters = [robust_scale(errors[owners == fit]) for fit in np.unique(owners)]
-    plug_ins = np.array([each.summary.plug_in for each in probes.values()])
-    plug_ins = plug_ins[:, np.isfinite(plug_ins).all(axis=0)]
-    distances = np.abs(plug_ins - np.median(plug_ins, axis=0))
-    return bool(distances.sum(axis=1).max() > DISAGREEMENT * min(scatters) * plug_ins.shape[1])
+    reach = DISAGREEMENT * min(robust_scale(errors[owners == fit]) for fit in refits)
+    return np.isin(owners, refits[distances_from_main(probes, refits.tolist()) <= reach])

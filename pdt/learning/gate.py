@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from pdt.arrays import Mask
 from pdt.decisions.rule import Rule
 from pdt.evaluation.evidence import Evidence
 from pdt.evaluation.ranks import is_miscalibrated
@@ -12,13 +13,17 @@ from pdt.learning.learner import enough_to_learn
 from pdt.learning.proposal import Proposal
 
 
-def gate(evidence: Evidence, propose: Callable[[bool], Proposal]) -> Findings:
+def gate(
+    evidence: Evidence, propose: Callable[[bool], Proposal], like_main: Mask | None = None
+) -> Findings:
     """Correct only a model that the outcomes' ranks refute, and only if that lowers held-out risk.
 
     ``propose(corrects)`` gives the scheme's rule, with trained correctors or with none. One with
     none, such as the refits' average, or one from very few rows, has to gain beyond doubt.
+    ``like_main`` marks the rows that speak for the main fit. With none, nothing vouches for it.
     """
-    refuted, enough = is_miscalibrated(evidence), enough_to_learn(evidence)
+    tested = evidence if like_main is None else evidence[like_main]
+    refuted, enough = not len(tested) or is_miscalibrated(tested), enough_to_learn(evidence)
     proposal = propose(refuted)
     gain = proposal.comparison.gain_over_plug_in
     if (gain.value if refuted and enough else gain.low) > 0:
