@@ -22,8 +22,8 @@ from scipy.stats import qmc
 from pdt import amortized
 from pdt.amortized.costs import Cost
 
-N_OBSERVED, N_NODES = 512, 16_384
-WIDENING = 1.7  # of the nodes, so that they reach the prior's far tails
+N_OBSERVED, N_NODES = 1024, 16_384
+WIDENING = 1.7  # of the nodes and the observations, so that they reach the far tails
 EFFECT = amortized.Choices(["none", "effect"])
 HEIGHT = amortized.Interval(0, 10)
 
@@ -42,37 +42,41 @@ class Case:
     actions: object
     target: Callable | None = None
     method: str = "default"
+    budget: int = 2000
 
-    def fit(self, seed, budget=2000):
+    def fit(self, seed):
         rng = np.random.default_rng(seed)
-        theta = self.prior(rng.normal(size=(budget, 3)))
+        theta = self.prior(rng.normal(size=(self.budget, 3)))
         x = theta + self.noise * rng.normal(size=theta.shape)
         options = {"target": self.target, "method": self.method, "device": "cpu", "seed": seed}
         return amortized.fit(theta, x, self.cost, self.actions, **options)
 
     @cached_property
-    def posterior(self):
-        """Return observations, what the cost gets at each node, and the nodes' probabilities."""
+    def joint(self):
+        """Return observations, what the cost gets at each node, and each pair's probability."""
         points, nodes = normal_points(N_OBSERVED, 6), WIDENING * normal_points(N_NODES, 3)
-        true, theta = self.prior(points[:, :3]), self.prior(nodes)
+        true, theta = self.prior(WIDENING * points[:, :3]), self.prior(nodes)
         x = true + self.noise * points[:, 3 : 3 + true.shape[1]]
-        log_prior = (nodes**2).sum(axis=1) * (WIDENING**-2 - 1) / 2
-        weights = softmax(log_prior - cdist(x, theta, "sqeuclidean") / (2 * self.noise**2), axis=1)
-        return x, self.target(theta)[:, None] if self.target else theta, weights
+        weights = softmax(-cdist(x, theta, "sqeuclidean") / (2 * self.noise**2), axis=1)
+        weights *= np.exp((nodes**2).sum(axis=1) * (WIDENING**-2 - 1) / 2)
+        return x, self.target(theta)[:, None] if self.target else theta, weights / weights.sum()
 
     @cached_property
     def limits(self):
         """Return the costs of the best rule and of the best constant."""
-        _, theta, weights = self.posterior
-        grid = self.actions.grid_for(Cost(self.cost), weights @ theta)
+        _, theta, weights = self.joint
+        means = weights @ theta / weights.sum(axis=1, keepdims=True)
+        grid = self.actions.grid_for(Cost(self.cost), means)
         curves = weights @ Cost(self.cost).table(theta, grid)
-        return curves.min(axis=1).mean(), curves.mean(axis=0).min()
+        return curves.min(axis=1).sum(), curves.sum(axis=0).min()
 
     def true_cost(self, policy):
-        x, theta, weights = self.posterior
-        actions, which = np.unique(policy.decide(x), axis=0, return_inverse=True)
-        costs = Cost(self.cost).table(theta, actions).T[which.ravel()]
-        return np.vecdot(weights, costs).mean()
+        return self.cost_of(policy.decide(self.joint[0]))
+
+    def cost_of(self, decisions):
+        _, theta, weights = self.joint
+        actions, which = np.unique(decisions, axis=0, return_inverse=True)
+        return np.vecdot(weights, Cost(self.cost).table(theta, actions).T[which.ravel()]).sum()
 
 
 def normal(z):
@@ -89,6 +93,18 @@ def spike_and_nuisance(z):
 
 def three_atoms(z):
     return np.select([z[:, 1:2] < edge for edge in (-1, -0.3, 0.3)], [-1.5, 0.3, 2], z[:, :1])
+
+
+def zero_inflated(z):
+    return np.exp(z[:, :1] / 2) * (z[:, 1:2] > 0)
+
+
+def uniform(z):
+    return 4 * ndtr(z[:, :2]) - 2
+
+
+def skewed(z):
+    return np.exp(z[:, :2] / 2)
 
 
 def first(theta):
@@ -139,6 +155,7 @@ CASES = {
     "narrow-spike": Case(spike(0.5, 1e-4), 0.5, wrong_call(lambda t: abs(t) > 1e-3), EFFECT),
     "censored": Case(lambda z: z[:, :1].clip(-0.5, 1), 0.5, wrong_call(lambda t: t < 1), EFFECT),
     "three-atoms": Case(three_atoms, 0.3, wrong_call(lambda t: np.isin(t, [-1.5, 0.3, 2])), EFFECT),
+    "zero-inflated": Case(zero_inflated, 0.5, NONZERO, EFFECT),
     "rounded": Case(lambda z: np.exp(z[:, :1]).round(2), 0.2, squared, amortized.Interval(0, 50)),
     "levee": LEVEE,
     "levee-target": replace(LEVEE, cost=levee(first), target=total),
@@ -149,6 +166,10 @@ CASES = {
         levee(lambda t: total(t[:, :2]), lambda t: 500 * np.exp(t[:, 2] / 2)),
         HEIGHT,
     ),
+    "levee-uniform": replace(LEVEE, prior=uniform),
+    "levee-skewed": replace(LEVEE, prior=skewed, actions=amortized.Interval(0, 15)),
+    "levee-50": replace(LEVEE, cost=levee(total, lambda theta: 50)),
+    "levee-few": replace(LEVEE, budget=300),
     "evacuation": Case(normal, 0.7, evacuation, LEAVE),
     "stock": Case(normal, 0.7, stock, HEIGHT),
     "useless-levee": replace(LEVEE, noise=100),
@@ -158,6 +179,8 @@ CASES = {
     "box": Case(normal, 0.2, distance, amortized.Box([-4, -4], [4, 4])),
     "catastrophe": Case(normal, 0.7, catastrophe(lambda t: first(t) > 4.43), LEAVE, first),
     "catastrophe-no-target": Case(normal, 0.7, catastrophe(lambda t: total(t) < -6.3), LEAVE),
+    "catastrophe-skewed": Case(skewed, 0.7, catastrophe(lambda t: first(t) > 9.2), LEAVE, first),
+    "catastrophe-corner": Case(uniform, 0.7, catastrophe(lambda t: total(t) > 3.98), LEAVE),
 }
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdt.amortized.actions import Box, Choices
-from pdt.amortized.report import CostBand, Curves, PolicyReport
+from pdt.amortized.report import CostBand, CostCurves, PolicyReport
 from pdt.amortized.rule import BayesRule
 from pdt.amortized.tails import unseen_risk
 from pdt.arrays import Array, Indices
@@ -22,6 +22,11 @@ MOST_REASONS = 3
 NOTABLE_SIGMAS = 3
 NOTABLE_SHARE = 0.1  # of the gain
 AT_A_LIMIT = 0.2
+UNSEEN_RISK = (
+    "The simulations cannot show the whole risk: just beyond the simulated parameters, some "
+    "actions cost far more than in any simulation, and the figures here miss that. Unless the "
+    "prior rules such values out, raise the budget until some occur."
+)
 
 
 @dataclass(frozen=True)
@@ -34,26 +39,21 @@ class Evaluation:
     x: Array
     members: Indices | None
 
-    def is_worse_than_constant(self) -> bool:
-        """Allow one standard error, or a rare disaster or two would overrule a sound policy."""
-        ours, theirs = (
-            rule.table.cost(self.theta, rule.choose_held_out(self.x, self.members, refine=False)[0])
-            for rule in (self.rule, self.constant)
-        )
-        return _mean(ours - theirs).exceeds(1)
-
     def report(self, method: str, counts: dict[str, int], failures: Counter[str]) -> PolicyReport:
         cost = self.rule.table.cost
         decisions, predicted = self.rule.choose_held_out(self.x, self.members)
         best_constant = self.constant.choose(self.x[:1])[0]
-        realised, constant = (
-            cost(self.theta, decisions),
-            cost.table(self.theta, best_constant)[:, 0],
-        )
+        realised = cost(self.theta, decisions)
+        constant = cost.table(self.theta, best_constant)[:, 0]
         gain = _interval(constant - realised)
+        # A policy that guards against an unseen disaster seems to lose to a constant that does not.
+        unseen = self._has_unseen_risk(decisions) or (
+            gain.low <= 0 and self._has_unseen_risk(best_constant)
+        )
+        notes = [UNSEEN_RISK] * unseen + [*self._warnings(decisions, realised - predicted, gain)]
         source = "fresh simulations" if self.members is None else "held-out simulations"
         return PolicyReport(
-            verdict=_verdict(gain, realised.mean(), constant.mean(), source),
+            verdict=_verdict(gain, realised.mean(), constant.mean(), source, unseen),
             method=method,
             actions=str(self.rule.table.actions),
             judged_on=source,
@@ -63,13 +63,14 @@ class Evaluation:
             constant_action=", ".join(map(_show, best_constant.ravel().tolist())),
             constant_cost=float(constant.mean()),
             gain=gain,
+            has_unseen_risk=unseen,
             bands=_bands(predicted, realised),
             curves=self._curves(),
-            notes=(*self._warnings(decisions, realised - predicted, gain), *_failures(failures)),
+            notes=(*notes, *_failures(failures)),
             counts=counts,
         )
 
-    def _curves(self) -> Curves:
+    def _curves(self) -> CostCurves:
         """Take simulations from across the prior. A Box's curves run through each best action."""
         rule, space = self.rule, self.rule.table.actions
         spaced = (np.arange(N_CURVES) + 0.5) / N_CURVES * len(self.x)
@@ -85,31 +86,24 @@ class Evaluation:
             axis, places = "Place among the choices", np.arange(1.0, len(places) + 1)
         order = np.argsort(places)
         by_row = tuple(map(tuple, costs[:, order].tolist()))
-        return Curves(axis, isinstance(space, Choices), tuple(places[order].tolist()), by_row)
+        return CostCurves(axis, isinstance(space, Choices), tuple(places[order].tolist()), by_row)
+
+    def _has_unseen_risk(self, decisions: Array) -> bool:
+        """Compare it with the most that observations could save, by the simulated costs."""
+        prior = self.constant.table
+        regret = prior.costs.mean(axis=0).min() - prior.costs.min(axis=1).mean()
+        return bool(unseen_risk(prior.cost, prior.theta, decisions) > NOTABLE_SHARE * regret)
 
     def _warnings(self, decisions: Array, errors: Array, gain: ConfidenceInterval) -> Iterator[str]:
         """``errors`` are the realised costs less the predicted ones."""
-        table, prior = self.rule.table, self.constant.table
-        regret = prior.costs.mean(axis=0).min() - prior.costs.min(axis=1).mean()
-        if unseen_risk(table.cost, prior.theta, self.theta, decisions) > NOTABLE_SHARE * regret:
-            yield (
-                "The simulations cannot show the whole risk: just beyond the simulated parameters, "
-                "the decisions cost far more than in any simulation, and the figures here miss "
-                "that. Unless the prior rules such values out, raise the budget until some occur."
-            )
-        if self.rule is self.constant:
-            yield (
-                "The trained network did worse than the best constant on held-out simulations, so "
-                "the policy takes that action for every observation."
-            )
-        bias = _mean(errors)
+        actions, bias = self.rule.table.actions, _mean(errors)
         if bias.exceeds(NOTABLE_SIGMAS) and bias.value > NOTABLE_SHARE * abs(gain.value) > 0:
             yield (
                 f"Realised costs are {number(bias.value)} higher than the policy predicts. "
                 "More simulations should narrow that."
             )
-        share = np.isin(table.actions.positions(decisions), (0, 1)).any(axis=1).mean()
-        if share > AT_A_LIMIT and not isinstance(table.actions, Choices):
+        share = np.isin(actions.positions(decisions), (0, 1)).any(axis=1).mean()
+        if share > AT_A_LIMIT and not isinstance(actions, Choices):
             yield (
                 f"{percent(share)} of decisions lie at a limit of the range; consider widening it."
             )
@@ -128,11 +122,13 @@ def _show(action: object) -> str:
     return number(action, 4) if isinstance(action, float) else str(action)
 
 
-def _verdict(gain: ConfidenceInterval, realised: float, constant: float, source: str) -> str:
+def _verdict(gain: ConfidenceInterval, realised: float, constant: float, source: str, unseen: bool) -> str:
     ours, theirs = numbers([realised, constant], 3)
     costs = f"the policy costs {ours} on {source}, and the best constant action {theirs}."
     if gain.low > 0:
         return f"The observations help: {costs}"
+    if unseen:
+        return f"The simulations cannot show whether the observations help: {costs}"
     if gain.high < 0:
         return f"Ignoring the observations does better: {costs}"
     return f"The observations do not clearly help: {costs}"

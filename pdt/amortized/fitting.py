@@ -93,11 +93,7 @@ def fit(
         simulations.parameters,
     )  # fmt: skip
     held_out = TestSet(theta[rows], x[rows], members, {})
-    # These are decided whenever the policy is loaded, and NPE decides slowly.
-    few = slice(None, None, -(-len(rows) // (200 if method == "npe" else 2000)))
-    validation = TestSet(theta[rows[few]], x[rows[few]], members[few], {})
-    support = Familiar.learn(x, rng)
-    return Policy(method, actions, cost, predictor, support, training, held_out, validation)
+    return Policy(method, actions, cost, predictor, Familiar.learn(x, rng), training, held_out)
 
 
 def _train(data: TrainingSet, method: Method) -> tuple[Predictor, int]:

@@ -68,7 +68,6 @@ class Policy:
     familiar: Familiar = field(repr=False)
     training: Training = field(repr=False)
     trial: TestSet = field(repr=False)  # what the report is about
-    validation: TestSet | None = field(default=None, repr=False)  # what vets the predictor
 
     def __post_init__(self) -> None:
         costs, learned = probe(self.cost, self.actions, self.training.theta), self.training
@@ -170,12 +169,7 @@ class Policy:
 
     @cached_property
     def _rule(self) -> BayesRule:
-        """The learned rule, unless it did worse than the best constant on the validation set."""
-        rule, rows = self._rule_of(self.predictor), self.validation
-        if rows is None:
-            return rule
-        evaluation = Evaluation(rule, self._constant, rows.theta, rows.x, rows.members)
-        return self._constant if evaluation.is_worse_than_constant() else rule
+        return self._rule_of(self.predictor)
 
     @cached_property
     def _constant(self) -> BayesRule:
@@ -221,8 +215,11 @@ def probe(cost: CostFunction, actions: Actions, theta: Array) -> Array:
 
 
 def load(path: str | os.PathLike[str], cost: CostFunction) -> Policy:
-    """Read a saved policy. Functions are not stored, so it takes the cost again."""
-    policy = saved.load(Location.of(path), cost)
+    """Read a saved policy. Functions are not stored, so it takes the cost again.
+
+    Nothing in the folder is ever run: one that holds code is refused.
+    """
+    policy = saved.load_without_code(Location.of(path), cost)
     if not isinstance(policy, Policy):
         raise InputError(f"{path} holds a {type(policy).__name__}, not a policy")
     return policy

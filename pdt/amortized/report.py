@@ -19,7 +19,7 @@ class CostBand:
 
 
 @dataclass(frozen=True)
-class Curves:
+class CostCurves:
     """The expected ``costs`` of a few simulations, at ``actions`` along an axis."""
 
     axis: str
@@ -33,6 +33,7 @@ class PolicyReport(Document):
     """A policy on simulations that it did not learn from. Costs are means over those.
 
     ``gain`` is the cost of the best action that ignores the data, less the realised cost.
+    ``has_unseen_risk`` tells whether these figures miss large costs just beyond the simulations.
     """
 
     verdict: str
@@ -45,8 +46,9 @@ class PolicyReport(Document):
     constant_action: str
     constant_cost: float
     gain: ConfidenceInterval
+    has_unseen_risk: bool
     bands: tuple[CostBand, ...]
-    curves: Curves
+    curves: CostCurves
     notes: tuple[str, ...]
     counts: dict[str, int]
 

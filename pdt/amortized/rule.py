@@ -16,28 +16,23 @@ class BayesRule:
     predictor: Predictor
     table: CostTable
 
-    def choose(self, x: Array, *, refine: bool = True) -> tuple[Array, Array]:
-        """Return the best actions and their expected costs. Unrefined, they lie on the grid."""
+    def choose(self, x: Array) -> tuple[Array, Array]:
+        """Return the best actions and their expected costs."""
         predictor, table, grid = self.predictor, self.table, self.table.grid
         actions, costs = np.empty((len(x), *grid.shape[1:]), grid.dtype), np.empty(len(x))
         for rows in spans(len(x), predictor.rows_at_once):
             predictions = predictor.predict(x[rows])
             curves = predictor.cost_curves(predictions, table)
-            if refine:
-                expect = partial(predictor.expected_cost, predictions, table)
-                actions[rows], costs[rows] = table.actions.choose(grid, curves, expect)
-            else:
-                actions[rows], costs[rows] = grid[curves.argmin(axis=1)], curves.min(axis=1)
+            expect = partial(predictor.expected_cost, predictions, table)
+            actions[rows], costs[rows] = table.actions.choose(grid, curves, expect)
         return actions, costs
 
-    def choose_held_out(
-        self, x: Array, members: Indices | None, *, refine: bool = True
-    ) -> tuple[Array, Array]:
+    def choose_held_out(self, x: Array, members: Indices | None) -> tuple[Array, Array]:
         """Decide each row by the member that held it out. ``members`` is sorted, or None."""
         if members is None:
-            return self.choose(x, refine=refine)
+            return self.choose(x)
         parts = [
-            replace(self, predictor=self.predictor.member(i)).choose(x[members == i], refine=refine)
+            replace(self, predictor=self.predictor.member(i)).choose(x[members == i])
             for i in np.unique(members)
         ]
         actions, costs = map(np.concatenate, zip(*parts, strict=True))

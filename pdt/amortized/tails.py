@@ -15,7 +15,9 @@ from pdt.arrays import Array, Mask
 from pdt.errors import InputError
 
 TAIL_SIZE = 20
-LEAST_GROWTH = 0.1  # with less, the simulations crowd against an edge of the prior
+LEAST_GROWTH = 0.1  # with less, the simulations crowd against an edge that they must not pass
+FAR_WORSE = 10  # times the range of a decision's simulated costs; smooth costs grow less
+N_DECISIONS = 50  # that unseen_risk tries
 USUAL_LIMITS = np.array([-np.inf, -1, 0, 1, np.inf])
 
 
@@ -45,9 +47,10 @@ class Tails:
         # Rates, shares and correlations must stay valid: go at most half way to such a limit.
         below = USUAL_LIMITS[np.searchsorted(USUAL_LIMITS, ordered[0], "right") - 1]
         above = USUAL_LIMITS[np.searchsorted(USUAL_LIMITS, ordered[-1], "left")]
-        limits = (ordered[[0, -1]] + [below, above]) / 2
+        edges = ordered[[0, -1]]
+        limits = np.where(growth > LEAST_GROWTH, (edges + np.stack([below, above])) / 2, edges)
         repeated = tuple(each[1:][np.diff(each) == 0] for each in ordered.T)
-        return cls(centre, np.where(growth > LEAST_GROWTH, growth, 0), limits, repeated, size)
+        return cls(centre, growth, limits, repeated, size)
 
     def stretch(self, theta: Array, steps: float = 1) -> Array:
         """Return ``theta`` farther out. A value that repeats is an atom or a level, and stays."""
@@ -67,21 +70,17 @@ def is_defined(cost: Cost, theta: Array, actions: Array) -> Mask:
     return np.concatenate([is_defined(cost, half, actions) for half in np.array_split(theta, 2)])
 
 
-def unseen_risk(cost: Cost, simulated: Array, theta: Array, decisions: Array) -> float:
-    """Estimate the mean cost of outcomes that are worse than any under ``simulated``.
+def unseen_risk(cost: Cost, theta: Array, decisions: Array) -> float:
+    """Estimate what ``decisions`` cost, on average, in outcomes far worse than under ``theta``.
 
-    ``decisions`` were made for ``theta``. The farthest of those rows are stretched by up to four
-    steps, and what a decision then costs above its worst is weighed by how rare that would be.
+    ``theta`` is stretched by up to four steps, and each excess is weighed by how rare it would be.
     """
-    tails, spread = Tails.learn(simulated), np.ptp(simulated, axis=0)
-    reach = np.linalg.norm((tails.stretch(theta) - theta) / np.where(spread, spread, 1), axis=1)
-    rows = np.argsort(-reach)[: 5 * TAIL_SIZE]
-    worst = cost.table(np.vstack([simulated, theta[rows]]), decisions[rows]).max(axis=0)
-    risks = [0.0]
+    tails, decisions = Tails.learn(theta), decisions[:N_DECISIONS]
+    simulated, risks = cost.table(theta, decisions), [0.0]
+    ordinary = simulated.max(axis=0) + FAR_WORSE * np.ptp(simulated, axis=0)
     for steps in (0.5, 1, 1.5, 2, 3, 4):
-        stretched = tails.stretch(theta[rows], steps)
-        valid = is_defined(cost, stretched, decisions[rows])
-        if valid.any():
-            excess = np.maximum(cost(stretched[valid], decisions[rows][valid]) - worst[valid], 0)
-            risks.append(excess.sum() / len(theta) / tails.size**steps)
+        stretched = tails.stretch(theta, steps)
+        if (valid := is_defined(cost, stretched, decisions)).any():
+            excess = np.maximum(cost.table(stretched[valid], decisions) - ordinary, 0)
+            risks.append(excess.mean(axis=1).sum() / len(theta) / tails.size**steps)
     return max(risks)

@@ -14,15 +14,16 @@ from pdt.amortized.tails import Tails
 @pytest.mark.parametrize("name", ["spike", "three-atoms"])
 def test_an_atom_keeps_its_probability(name):
     case = replace(CASES[name])
-    policy, x = case.fit(seed=0), case.posterior[0]
+    policy, x = case.fit(seed=0), case.joint[0]
+    chances = case.joint[2].sum(axis=1)
 
     assert case.true_cost(policy) < 1.05 * case.limits[0]
-    assert policy.expected_cost(x).mean() == pytest.approx(case.limits[0], abs=0.04)
+    assert chances @ policy.expected_cost(x) == pytest.approx(case.limits[0], abs=0.04)
 
 
 def test_rare_large_costs_need_no_target(tmp_path):
     case = replace(CASES["levee"])
-    policy, x = case.fit(seed=0), case.posterior[0]
+    policy, x = case.fit(seed=0), case.joint[0]
     policy.save(tmp_path)
 
     assert case.limits == pytest.approx((3.07, 5.13), abs=0.03)
@@ -30,18 +31,14 @@ def test_rare_large_costs_need_no_target(tmp_path):
     assert np.array_equal(pdt.load(tmp_path, cost=case.cost).decide(x[:9]), policy.decide(x[:9]))
 
 
+def test_rare_large_costs_in_the_corner_of_a_bounded_prior_are_allowed_for():
+    case = replace(CASES["levee-uniform"])
+    assert case.true_cost(case.fit(seed=0)) < 1.15 * case.limits[0]
+
+
 def test_a_chance_pattern_does_not_risk_a_disaster():
     case = replace(CASES["useless-evacuation"])
     assert case.true_cost(case.fit(seed=0)) == pytest.approx(1)
-
-
-def test_a_network_worse_than_the_constant_is_not_used(policy, conjugate):
-    mirrored = replace(policy.validation, x=-policy.validation.x)
-    vetted = replace(policy, validation=mirrored)
-
-    assert (vetted.decide(conjugate.observed) == policy.best_constant).all()
-    assert vetted.expected_cost([[2.0]], 1.0) == pytest.approx([2], abs=0.15)
-    assert "takes that action for every observation" in str(vetted.report)
 
 
 @pytest.mark.parametrize("side", [-1, 1])
@@ -52,7 +49,13 @@ def test_a_catastrophe_beyond_the_simulations_is_named(side, policy):
     exposed = policy.with_cost(cost, amortized.Choices(["stay", "leave"]))
 
     assert "simulations cannot show" in exposed.report.notes[0]
+    assert exposed.report.verdict.startswith("The simulations cannot show")
     assert not policy.report.notes
+
+
+def test_few_simulations_of_a_smooth_cost_raise_no_alarm(conjugate):
+    policy = amortized.fit(*conjugate.simulate(100), conjugate.squared, conjugate.actions)
+    assert not policy.report.has_unseen_risk
 
 
 def test_a_cost_need_not_be_defined_beyond_the_simulations(policy, conjugate):
@@ -67,12 +70,13 @@ def test_a_cost_need_not_be_defined_beyond_the_simulations(policy, conjugate):
     assert not bounded.report.notes
 
 
-def test_only_open_tails_are_extrapolated():
+def test_only_open_tails_are_stretched_beyond_the_simulations():
     rng = np.random.default_rng(0)
     closed = [rng.uniform(2, 5, 2000), rng.poisson(2, 2000).clip(0, 4)]
     theta = np.column_stack([*closed, rng.beta(9, 9, 2000), rng.normal(size=(2000, 2))])
     stretched = Tails.learn(theta).stretch(theta, 4)
 
-    assert np.array_equal(stretched[:, :2], theta[:, :2])
+    assert np.ptp(stretched[:, 0]) == np.ptp(theta[:, 0])
+    assert np.array_equal(stretched[:, 1], theta[:, 1])
     assert ((stretched[:, 2] > 0) & (stretched[:, 2] < 1)).all()
     assert (abs(stretched[:, 3:]).max(axis=0) > 6).all()

@@ -51,7 +51,7 @@ def run_amortizing(
         [(run, report)] = pool.gather("Test the policy", [tested])
         show_sentences("verdict", [report.verdict, *report.notes])
         show_table("costs", report.cost_table())
-        if guarded and report.gain.high < 0:
+        if guarded and report.gain.high < 0 and not report.has_unseen_risk:
             raise FitError(f"the policy was not published. {report.verdict}")
         shards = decide_rows(pool, run, rows, output.work, made_by=tested) if rows else []
         with stage("Publish"):

@@ -18,7 +18,6 @@ GRID_SAMPLE = 128
 SHAPE_SAMPLE = 20_000
 MOST_NOISE_TO_REGRESS = 10
 N_FEATURE_SHAPES = 4
-LARGEST_FEATURE = 3
 INFORMATIVE_SIGMAS = 3
 N_EXTREME = 256
 N_TYPICAL = 1024
@@ -86,10 +85,8 @@ def _features(data: TrainingSet, grid: Array, theta: Array) -> Array:
 
 
 def _standardised(columns: Array, n_rows: int) -> Array:
-    """Z-score, but keep a rare event's score small: the network would learn those rows by heart."""
     scale = ZScores.learn(columns[:n_rows])
-    scores = (columns - scale.mean) / scale.deviation
-    return np.asarray(scores / np.maximum(abs(scores[:n_rows]).max(axis=0) / LARGEST_FEATURE, 1))
+    return np.asarray((columns - scale.mean) / scale.deviation)
 
 
 def _is_informative(data: TrainingSet, ensemble: Ensemble, features: Array) -> bool:
