@@ -122,7 +122,9 @@ def _show(action: object) -> str:
     return number(action, 4) if isinstance(action, float) else str(action)
 
 
-def _verdict(gain: ConfidenceInterval, realised: float, constant: float, source: str, unseen: bool) -> str:
+def _verdict(
+    gain: ConfidenceInterval, realised: float, constant: float, source: str, unseen: bool
+) -> str:
     ours, theirs = numbers([realised, constant], 3)
     costs = f"the policy costs {ours} on {source}, and the best constant action {theirs}."
     if gain.low > 0:

@@ -25,7 +25,7 @@ Simulator: TypeAlias = Callable[[Array, np.random.Generator], Any]
 
 
 @dataclass(frozen=True)
-class Experiment:
+class SimulationPlan:
     """A prior and a simulator, with how to call them. ``simulate`` describes the fields."""
 
     prior: Prior
@@ -118,8 +118,8 @@ def simulate(
         hang or crash.
     """
     check_whole("budget", budget, 1)
-    experiment = Experiment(prior, simulator, seed, chunk_size, vectorised, timeout)
-    return join([experiment.run(chunk) for chunk in experiment.chunks(budget)], budget)
+    plan = SimulationPlan(prior, simulator, seed, chunk_size, vectorised, timeout)
+    return join([plan.run(chunk) for chunk in plan.chunks(budget)], budget)
 
 
 def join(parts: Sequence[Simulations], budget: int | None = None) -> Simulations:

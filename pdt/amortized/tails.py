@@ -54,7 +54,7 @@ class Tails:
 
     def stretch(self, theta: Array, steps: float = 1) -> Array:
         """Return ``theta`` farther out. A value that repeats is an atom or a level, and stays."""
-        growth = np.where(theta < self.centre, *self.growth)
+        growth = np.where(theta < self.centre, self.growth[0], self.growth[1])
         stretched = (theta + steps * growth * (theta - self.centre)).clip(*self.limits)
         stays = np.column_stack(list(map(np.isin, theta.T, self.repeated))) | (growth == 0)
         return np.where(stays, theta, stretched)

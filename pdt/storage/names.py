@@ -13,7 +13,7 @@ CLASSES = {
     "Mixture": "pdt.amortized.methods.mixture:Mixture",
     "Ensemble": "pdt.amortized.methods.network:Ensemble",
     "Npe": "pdt.amortized.methods.npe:Npe",
-    "Outputs": "pdt.amortized.methods.outputs:Outputs",
+    "Outputs": "pdt.amortized.methods.regression:CostRegression",
     "Reweighting": "pdt.amortized.methods.reweighting:Reweighting",
     "Policy": "pdt.amortized.policy:Policy",
     "Trial": "pdt.amortized.policy:TestSet",

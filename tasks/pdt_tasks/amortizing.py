@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import pyarrow as pa
 from pyarrow import parquet
 
-from pdt.amortized.campaign import Campaign
+from pdt.amortized.job import SimulatorJob
 from pdt.amortized.report import PolicyReport
 from pdt.amortized.run import PolicyRun
-from pdt.amortized.simulating import Experiment
+from pdt.amortized.simulating import SimulationPlan
 from pdt.amortized.simulations import Simulations
 from pdt.arrays import Device
 from pdt.storage import saved
@@ -33,36 +33,36 @@ class Dataset:
     parts: list[Location]
     n_rows: int | None = None
 
-    def read(self, campaign: Campaign) -> Simulations:
+    def read(self, job: SimulatorJob) -> Simulations:
         tables = [parquet.read_table(pa.BufferReader(part.read_bytes())) for part in self.parts]
-        return campaign.from_table(to_frame(pa.concat_tables(tables).slice(0, self.n_rows)))
+        return job.from_table(to_frame(pa.concat_tables(tables).slice(0, self.n_rows)))
 
 
 @step("Simulate", "Simulate {name}", retries=1)
 def simulate_chunk(
-    campaign: Campaign, experiment: Experiment, chunk: int, test: bool, name: str, work: Work
+    job: SimulatorJob, plan: SimulationPlan, chunk: int, test: bool, name: str, work: Work
 ) -> Cached:
-    place = work.at("simulations", f"{campaign.chunk_key(experiment, chunk, test)}.parquet")
+    place = work.at("simulations", f"{job.chunk_key(plan, chunk, test)}.parquet")
     if place.exists():
         return Cached(place, reused=True)
-    table = campaign.to_table(experiment.run(chunk, test=test))
+    table = job.to_table(plan.run(chunk, test=test))
     with place.writing() as partial:
         parquet.write_table(table, partial)
     return Cached(place)
 
 
 @step("Train the policy", retries=1)
-def train_policy(campaign: Campaign, training: Dataset, work: Work, device: Device) -> Cached:
-    found = training.read(campaign)
-    key = campaign.training_key(found)
+def train_policy(job: SimulatorJob, training: Dataset, work: Work, device: Device) -> Cached:
+    found = training.read(job)
+    key = job.training_key(found)
     reused = saved.exists(work.at("policies", key))
-    return Cached(work.once("policies", key, lambda: campaign.train(found, device)), reused)
+    return Cached(work.once("policies", key, lambda: job.train(found, device)), reused)
 
 
 @step("Test the policy", retries=1)
 def evaluate_policy(
-    campaign: Campaign, trained: Cached, fresh: Dataset, work: Work
+    job: SimulatorJob, trained: Cached, fresh: Dataset, work: Work
 ) -> tuple[Location, PolicyReport]:
     """Return where the run that decides tables is saved, and its report."""
-    policy = campaign.test(saved.load(trained.place), fresh.read(campaign))
-    return work.put("runs", PolicyRun(campaign.columns, policy)), policy.report
+    policy = job.test(saved.load(trained.place), fresh.read(job))
+    return work.put("runs", PolicyRun(job.columns, policy)), policy.report

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from pdt import amortized
-from pdt.amortized.campaign import Campaign
+from pdt.amortized.job import SimulatorJob
 from pdt.amortized.run import PolicyRun
 from pdt.amortized.simulations import Simulations
 from pdt.tables.columns import Columns
@@ -92,7 +92,7 @@ def test_a_simulator_may_name_its_summaries_in_any_order():
 
     found = amortized.simulate(prior, simulator, 20, chunk_size=10, vectorised=False)
     columns = Columns((), "", numeric=("b", "a"))
-    job = Campaign(("p", "q"), columns, None, None, None, "default", 0)
+    job = SimulatorJob(("p", "q"), columns, None, None, None, "default", 0)
     table = job.to_table(found)
 
     assert (table["a"], table["b"]) == (table["p"], table["q"])

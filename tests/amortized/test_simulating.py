@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from pdt import amortized
-from pdt.amortized.simulating import Experiment
+from pdt.amortized.simulating import SimulationPlan
 
 
 def prior(n, rng):
@@ -26,8 +26,8 @@ def test_a_larger_budget_begins_with_the_smaller_one():
 
 
 def test_test_chunks_share_nothing_with_training_chunks():
-    experiment = Experiment(prior, noisy, chunk_size=50)
-    assert not np.isin(experiment.run(0).theta, experiment.run(0, test=True).theta).any()
+    plan = SimulationPlan(prior, noisy, chunk_size=50)
+    assert not np.isin(plan.run(0).theta, plan.run(0, test=True).theta).any()
 
 
 @pytest.mark.parametrize("vectorised", [True, False])

@@ -12,6 +12,8 @@ import pdt
 from pdt import amortized
 from pdt.amortized.problems import sir
 from pdt.models.source import UserObject
+from pdt.storage.location import Location
+from pdt.storage.publishing import Output
 from pdt_flows.amortize.binding import bind
 from pdt_flows.amortize.config import SimulatorConfig
 from pdt_flows.config_file import read_config
@@ -47,6 +49,10 @@ def shifted(theta, action):
 
 def sign(theta, action):
     return (theta[:, 0] > 0) != (action == "up")
+
+
+def disaster(theta, action):
+    return action + 1e9 * (1 - action) * (theta[:, 0] > 3.9)
 
 
 def misshapen(theta, action):
@@ -172,6 +178,21 @@ def test_a_schedule_trains_and_scores(again):
     assert served == pytest.approx(decisions(again / "run")["decision"].to_numpy(), nan_ok=True)
 
 
+def test_a_schedule_publishes_a_policy_that_guards_against_an_unseen_disaster(again):
+    from prefect import flow
+
+    from pdt_flows.amortize.flow import run_amortizing
+
+    overrides = ["decision.cost=cost.py:disaster", "decision.actions={choices: [0, 1]}"]
+    config = read_config(SimulatorConfig, again / "config.yaml", overrides)
+    output = Output(Location.of(again / "run"))
+    report = flow(lambda: run_amortizing(config, output, output.work, guarded=True))()
+
+    assert report.gain.high < 0
+    assert report.verdict.startswith("The simulations cannot show")
+    assert decisions(again / "run")["decision"]["010"] == 1
+
+
 def test_a_simulator_that_always_fails_fails_the_run(tmp_path, services):
     with pytest.raises(ValueError, match=r"most simulations failed.*line \d+.*solver is missing"):
         amortize(write_job(tmp_path), "simulations.simulator=simulator.py:broken")
@@ -226,12 +247,12 @@ def test_stored_simulations_that_end_in_totals_are_refused(tmp_path):
 
 
 def test_the_sir_example_is_the_papers_problem(tmp_path):
-    campaign, experiment = bind(read_config(SimulatorConfig, write_example("sir", tmp_path, None)))
-    theirs = amortized.simulate(sir.prior, sir.simulator, 1000, seed=experiment.seed)
+    job, plan = bind(read_config(SimulatorConfig, write_example("sir", tmp_path, None)))
+    theirs = amortized.simulate(sir.prior, sir.simulator, 1000, seed=plan.seed)
     target, actions = np.linspace(0.5, 20, 20)[:, None], np.linspace(5, 80, 20)
 
-    assert np.array_equal(experiment.run(0).x, theirs.x)
-    assert campaign.cost(target, actions) == pytest.approx(sir.cost(target, actions))
+    assert np.array_equal(plan.run(0).x, theirs.x)
+    assert job.cost(target, actions) == pytest.approx(sir.cost(target, actions))
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""Turn a simulator's config into a campaign, with every check that needs no simulation."""
+"""Turn a simulator's config into a job, with every check that needs no simulation."""
 
 from dataclasses import replace
 
@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from pdt.amortized.actions import Actions, Box, Choices, Interval
-from pdt.amortized.campaign import STATUS, Campaign
 from pdt.amortized.costs import Cost
+from pdt.amortized.job import STATUS, SimulatorJob
 from pdt.amortized.policy import N_PROBES, probe
 from pdt.amortized.run import policy_columns
-from pdt.amortized.simulating import Experiment
+from pdt.amortized.simulating import SimulationPlan
 from pdt.amortized.simulations import Simulations, apply_target
 from pdt.arrays import Array
 from pdt.errors import InputError, under
@@ -34,37 +34,37 @@ SIMULATIONS = "simulations"
 NAMES = [*RUN_NAMES, SIMULATIONS]
 
 
-def bind(config: SimulatorConfig) -> tuple[Campaign, Experiment | Simulations]:
-    """Return the campaign, and what to simulate or else the stored simulations."""
+def bind(config: SimulatorConfig) -> tuple[SimulatorJob, SimulationPlan | Simulations]:
+    """Return the job, and what to simulate or else the stored simulations."""
     refuse_unused(config)
     with under("simulations.reads"):
         reads = hash_files(config.simulations.reads, config.folder)
-    campaign = _campaign(config, reads)
-    source: Experiment | Simulations
+    job = _job(config, reads)
+    source: SimulationPlan | Simulations
     if config.simulations.table is None:
-        source = _experiment(config, reads)
-        theta = _prior_sample(source, campaign)
+        source = _plan(config, reads)
+        theta = _prior_sample(source, job)
     else:
         with under("simulations.table"):
-            source = _stored(Location.of(config.simulations.table, config.folder), campaign)
+            source = _stored(Location.of(config.simulations.table, config.folder), job)
             theta = source.usable(N_PROBES)[0]
     with under("decision"):
-        probe(campaign.cost, campaign.actions, apply_target(theta, campaign.target))
+        probe(job.cost, job.actions, apply_target(theta, job.target))
     with under("observations"):
-        _check_observations(config, campaign)
-    return campaign, source
+        _check_observations(config, job)
+    return job, source
 
 
 def check(config: SimulatorConfig) -> None:
     """Raise what ``bind`` does, and also name a cost that is a profit."""
-    campaign, source = bind(config)
-    if isinstance(source, Experiment):
-        theta = _prior_sample(source, campaign)
+    job, source = bind(config)
+    if isinstance(source, SimulationPlan):
+        theta = _prior_sample(source, job)
     else:
         theta = source.usable(N_PROBES)[0]
     if (ends := config.decision.actions.interval) is not None:
-        cases = apply_target(theta, campaign.target)
-        if is_hill(Cost(campaign.cost).table(cases, np.linspace(*ends, 51))):
+        cases = apply_target(theta, job.target)
+        if is_hill(Cost(job.cost).table(cases, np.linspace(*ends, 51))):
             raise InputError(
                 f"decision.cost: it is a profit: it is lowest at an end of the interval. {TURN_IT}"
             )
@@ -75,20 +75,20 @@ def observations_of(config: SimulatorConfig) -> Location | None:
     return None if path is None else Location.of(path, config.folder)
 
 
-def split(stored: Simulations, campaign: Campaign, n_test: int) -> tuple[pa.Table, pa.Table]:
+def split(stored: Simulations, job: SimulatorJob, n_test: int) -> tuple[pa.Table, pa.Table]:
     """Return stored simulations in random order: those to train on, and those for the report."""
     n_rows = len(stored.x)
-    order = stream(campaign.seed, Purpose.RESAMPLE).permutation(n_rows)
-    table, n_test = campaign.to_table(stored).take(order), min(n_test, n_rows // 5)
+    order = stream(job.seed, Purpose.RESAMPLE).permutation(n_rows)
+    table, n_test = job.to_table(stored).take(order), min(n_test, n_rows // 5)
     return table.slice(n_test), table.slice(0, n_test)
 
 
-def _campaign(config: SimulatorConfig, reads: Reads) -> Campaign:
+def _job(config: SimulatorConfig, reads: Reads) -> SimulatorJob:
     names, decision, rows = config.simulations, config.decision, config.observations
     target = (
         _function(config, "decision.target", decision.target, reads) if decision.target else None
     )
-    return Campaign(
+    return SimulatorJob(
         parameters=tuple(names.parameters),
         columns=Columns(tuple(rows.id), "", keep=tuple(rows.keep), numeric=tuple(names.summaries)),
         cost=_function(config, "decision.cost", decision.cost, reads),
@@ -119,9 +119,9 @@ def _actions(config: SimulatorConfig) -> Actions:
         return Choices(tuple(section.choices or ()))
 
 
-def _experiment(config: SimulatorConfig, reads: Reads) -> Experiment:
+def _plan(config: SimulatorConfig, reads: Reads) -> SimulationPlan:
     section = config.simulations
-    return Experiment(
+    return SimulationPlan(
         _function(config, "simulations.prior", section.prior, reads),
         _function(config, "simulations.simulator", section.simulator, reads),
         config.seed,
@@ -131,27 +131,27 @@ def _experiment(config: SimulatorConfig, reads: Reads) -> Experiment:
     )
 
 
-def _prior_sample(experiment: Experiment, campaign: Campaign) -> Array:
+def _prior_sample(plan: SimulationPlan, job: SimulatorJob) -> Array:
     with under("simulations.prior"):
-        theta = replace(experiment, chunk_size=N_PROBES).draw(stream(0, Purpose.SIMULATE))
-        if theta.shape[1] != len(campaign.parameters):
+        theta = replace(plan, chunk_size=N_PROBES).draw(stream(0, Purpose.SIMULATE))
+        if theta.shape[1] != len(job.parameters):
             raise InputError(
-                f"it returns {theta.shape[1]} parameters, but {len(campaign.parameters)} are named"
+                f"it returns {theta.shape[1]} parameters, but {len(job.parameters)} are named"
             )
     return theta
 
 
-def _stored(place: Location, campaign: Campaign) -> Simulations:
-    required = campaign.parameters + campaign.columns.numeric
+def _stored(place: Location, job: SimulatorJob) -> Simulations:
+    required = job.parameters + job.columns.numeric
     table = read_rows(place, required, numeric=required)
     names = match_headers(table.column_names, place, required=required, optional=[STATUS])
     refuse_totals(table, required, place, lambda: [table])
-    return campaign.from_table(to_frame(table.rename_columns(names)))
+    return job.from_table(to_frame(table.rename_columns(names)))
 
 
-def _check_observations(config: SimulatorConfig, campaign: Campaign) -> None:
-    columns = campaign.columns
-    refuse_clashes(columns.copied, policy_columns(campaign.actions))
+def _check_observations(config: SimulatorConfig, job: SimulatorJob) -> None:
+    columns = job.columns
+    refuse_clashes(columns.copied, policy_columns(job.actions))
     if rows := observations_of(config):
         first, required = find_files(rows)[0], columns.copied + columns.numeric
         match_headers(schema_of(first, required).names, first.file, required=required)

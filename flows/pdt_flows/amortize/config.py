@@ -10,7 +10,7 @@ from pdt_flows.config import JobConfig, Names, Section
 DEFAULT_BUDGET = 10_000
 
 
-class Simulations(Section):
+class SimulationSettings(Section):
     parameters: Names = Field(min_length=1)
     """A name for each column of `theta`."""
     summaries: Names = Field(min_length=1)
@@ -66,7 +66,7 @@ class Actions(Section):
         return self
 
 
-class Decision(Section):
+class DecisionSettings(Section):
     cost: str
     """`file.py:function` of `(theta, action)`, in NumPy."""
     actions: Actions
@@ -85,9 +85,9 @@ class Observations(Section):
 
 
 class SimulatorConfig(JobConfig):
-    simulations: Simulations
+    simulations: SimulationSettings
     """Where simulations come from."""
-    decision: Decision
+    decision: DecisionSettings
     """The actions and their cost."""
     observations: Observations = Observations()
     """The rows to decide."""

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from pdt.amortized.campaign import Campaign
+from pdt.amortized.job import SimulatorJob
 from pdt.amortized.report import PolicyReport
-from pdt.amortized.simulating import Experiment
+from pdt.amortized.simulating import SimulationPlan
 from pdt.errors import FitError
 from pdt.pipeline.publish import Manifest
 from pdt.storage.location import Location
@@ -35,19 +35,19 @@ def run_amortizing(
     config: SimulatorConfig, output: Output, work: Work, *, guarded: bool = False
 ) -> PolicyReport:
     """With ``guarded``, a policy that is clearly worse than the best constant is not published."""
-    campaign, source = bind(config)
+    job, source = bind(config)
     rows, sizes = observations_of(config), config.simulations
     with output.claimed(NAMES), task_pool(config) as pool:
         pool.check_workers(*filter(None, [rows]), writable=work.root)
-        if isinstance(source, Experiment):
+        if isinstance(source, SimulationPlan):
             budget = sizes.budget or DEFAULT_BUDGET
-            training, fresh = _simulate(pool, campaign, source, budget, sizes.test, work)
+            training, fresh = _simulate(pool, job, source, budget, sizes.test, work)
         else:
-            spare, set_aside = map(work.put_table, split(source, campaign, sizes.test))
+            spare, set_aside = map(work.put_table, split(source, job, sizes.test))
             training, fresh = Dataset([spare], sizes.budget), Dataset([set_aside])
-        trained = pool.submit_training(train_policy, campaign, training, work)
+        trained = pool.submit_training(train_policy, job, training, work)
         [policy] = pool.gather("Train the policy", [trained])
-        tested = pool.submit(evaluate_policy, campaign, trained, fresh, work)
+        tested = pool.submit(evaluate_policy, job, trained, fresh, work)
         [(run, report)] = pool.gather("Test the policy", [tested])
         show_sentences("verdict", [report.verdict, *report.notes])
         show_table("costs", report.cost_table())
@@ -64,12 +64,12 @@ def run_amortizing(
 
 
 def _simulate(
-    pool: Pool, campaign: Campaign, experiment: Experiment, budget: int, n_test: int, work: Work
+    pool: Pool, job: SimulatorJob, plan: SimulationPlan, budget: int, n_test: int, work: Work
 ) -> tuple[Dataset, Dataset]:
     """Return the simulations to train on, and those for the report."""
-    training, fresh = experiment.chunks(budget), experiment.chunks(n_test)
+    training, fresh = plan.chunks(budget), plan.chunks(n_test)
     futures = (
-        pool.submit(simulate_chunk, campaign, experiment, i, test, f"{kind} {i + 1}", work)
+        pool.submit(simulate_chunk, job, plan, i, test, f"{kind} {i + 1}", work)
         for test, kind, chunks in ((False, "chunk", training), (True, "test chunk", fresh))
         for i in chunks
     )

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from pdt.amortized.methods.network import Ensemble
-from pdt.amortized.methods.outputs import CostShapes, Outputs, leverage
+from pdt.amortized.methods.regression import CostRegression, CostShapes, leverage
 from pdt.amortized.methods.reweighting import Reweighting, log_likelihoods
 from pdt.amortized.methods.train_ensemble import BATCH_SIZE, N_MEMBERS, train_ensemble
 from pdt.amortized.methods.training_set import TrainingSet
@@ -23,7 +23,7 @@ N_EXTREME = 256
 N_TYPICAL = 1024
 
 
-def train_on_costs(data: TrainingSet) -> Outputs | Reweighting:
+def train_on_costs(data: TrainingSet) -> CostRegression | Reweighting:
     """Regress the costs on the observation, unless rare and large ones would drown the rest."""
     grid = data.actions.grid_for(data.cost, data.theta[:GRID_SAMPLE])
     costs = data.cost.table(data.theta[:SHAPE_SAMPLE], grid)
@@ -33,7 +33,7 @@ def train_on_costs(data: TrainingSet) -> Outputs | Reweighting:
         return _train_reweighting(data, np.argsort(-leverage(scores))[:N_EXTREME])
     ensemble = train_ensemble(data, scores, np.zeros(scores.shape[1]), _squared_error)
     anchors, weights = shapes.anchor(costs)
-    return Outputs(ensemble, data.theta[anchors], grid, weights)
+    return CostRegression(ensemble, data.theta[anchors], grid, weights)
 
 
 def _noise_to_signal(costs: Array) -> float:

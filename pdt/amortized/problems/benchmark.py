@@ -9,7 +9,7 @@ from pdt.amortized.fitting import Method, fit
 from pdt.amortized.policy import Policy
 from pdt.amortized.problems.problem import FINE_GRID, Problem
 from pdt.amortized.problems.references import Reference
-from pdt.amortized.simulating import Experiment, join
+from pdt.amortized.simulating import SimulationPlan, join
 from pdt.arrays import Array
 
 N_TEST_CASES = 1000
@@ -21,8 +21,8 @@ class Benchmark:
     seed: int
 
     def simulations(self, budget: int, *, test: bool = False) -> tuple[Array, Array]:
-        experiment = Experiment(self.problem.prior, self.problem.simulator, self.seed)
-        parts = [experiment.run(chunk, test=test) for chunk in experiment.chunks(budget)]
+        plan = SimulationPlan(self.problem.prior, self.problem.simulator, self.seed)
+        parts = [plan.run(chunk, test=test) for chunk in plan.chunks(budget)]
         return join(parts, budget).usable(1)
 
     def policies(self, method: Method, theta: Array, x: Array) -> dict[str, Policy]:

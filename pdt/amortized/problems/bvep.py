@@ -3,7 +3,7 @@
 import numpy as np
 
 from pdt.amortized.actions import Choices
-from pdt.amortized.problems.problem import Decision, Problem
+from pdt.amortized.problems.problem import DecisionProblem, Problem
 from pdt.arrays import Array
 
 STEP, N_POINTS, NOISE = 0.1, 1001, 0.1
@@ -93,5 +93,5 @@ def _peaks(series: Array) -> Array:
     return np.array([(len(peaks), peaks[0] if len(peaks) else NO_PEAK) for peaks in found]).T
 
 
-DECISION = Decision(lambda theta: theta[:, 0], cost, Choices((0, 1, 2)))
+DECISION = DecisionProblem(lambda theta: theta[:, 0], cost, Choices((0, 1, 2)))
 PROBLEM = Problem(prior, simulator, {"bvep": DECISION})

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pdt.amortized.problems.problem import Decision, Problem, bell, normalised
+from pdt.amortized.problems.problem import DecisionProblem, Problem, bell, normalised
 from pdt.arrays import Array
 
 DEVIATION = 0.1**0.5
@@ -28,5 +28,5 @@ def posterior(x: Array) -> tuple[Array, Array]:
     return targets, normalised(-0.5 * (targets - means) ** 2 / POSTERIOR_VARIANCE)
 
 
-DECISION = Decision(lambda theta: theta.mean(axis=1), cost)
+DECISION = DecisionProblem(lambda theta: theta.mean(axis=1), cost)
 PROBLEM = Problem(prior, simulator, {"gaussian_linear": DECISION}, posterior)

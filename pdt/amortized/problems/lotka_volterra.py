@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from pdt.amortized.problems.ode import solve
-from pdt.amortized.problems.problem import Decision, Problem, bell
+from pdt.amortized.problems.problem import DecisionProblem, Problem, bell
 from pdt.arrays import Array
 
 LARGEST = {"alpha": 4.1376, "beta": 0.2334, "gamma": 4.1376, "delta": 0.2334}
@@ -40,7 +40,7 @@ def cost(target: Array, action: Array, largest: float) -> Array:
 
 
 DECISIONS = {
-    f"lotka_volterra {name}": Decision(
+    f"lotka_volterra {name}": DecisionProblem(
         partial(np.take, indices=column, axis=1), partial(cost, largest=largest)
     )
     for column, (name, largest) in enumerate(LARGEST.items())

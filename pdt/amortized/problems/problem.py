@@ -15,7 +15,7 @@ FINE_GRID = np.linspace(PERCENT.low, PERCENT.high, 1001)
 
 
 @dataclass(frozen=True)
-class Decision:
+class DecisionProblem:
     """``cost`` takes the ``target`` of theta, shape (m, 1)."""
 
     target: Callable[[Array], Array]
@@ -36,7 +36,7 @@ class Problem:
 
     prior: Prior
     simulator: Simulator
-    decisions: dict[str, Decision]
+    decisions: dict[str, DecisionProblem]
     posterior: Callable[[Array], tuple[Array, Array]] | None = None
 
     def exact_curves(self, x: Array) -> dict[str, Array]:

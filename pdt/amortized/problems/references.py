@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pdt.amortized.problems import PROBLEMS
-from pdt.amortized.problems.problem import Decision
+from pdt.amortized.problems.problem import DecisionProblem
 from pdt.arrays import Array
 from pdt.errors import InputError
 from pdt.models.cache import cache_folder
@@ -48,7 +48,7 @@ def read_reference(name: str, folder: Path | None) -> Reference | None:
     return Reference(x, {key: _curves(each, draws) for key, each in problem.decisions.items()})
 
 
-def _curves(decision: Decision, draws: list[Array]) -> Array:
+def _curves(decision: DecisionProblem, draws: list[Array]) -> Array:
     return np.stack([decision.fine_costs(decision.target(theta)).mean(axis=0) for theta in draws])
 
 

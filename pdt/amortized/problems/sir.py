@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from pdt.amortized.problems.ode import solve
-from pdt.amortized.problems.problem import Decision, Problem, bell, normalised
+from pdt.amortized.problems.problem import DecisionProblem, Problem, bell, normalised
 from pdt.arrays import Array
 
 POPULATION = 1e6
@@ -71,4 +71,4 @@ def _likelihood_terms() -> tuple[Array, Array]:
     return np.exp(logs), np.vstack([np.log(shares / (1 - shares)).T, constant])
 
 
-PROBLEM = Problem(prior, simulator, {"sir": Decision(target, cost)}, posterior)
+PROBLEM = Problem(prior, simulator, {"sir": DecisionProblem(target, cost)}, posterior)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pdt.amortized.problems.problem import Decision, Problem, bell, normalised
+from pdt.amortized.problems.problem import DecisionProblem, Problem, bell, normalised
 from pdt.arrays import Array
 
 NOISE = 10.0
@@ -30,4 +30,5 @@ def _mean(theta: Array) -> Array:
     return np.asarray(50 + 0.5 * theta * (5 - theta) ** 4)
 
 
-PROBLEM = Problem(prior, simulator, {"toy": Decision(lambda theta: theta[:, 0], cost)}, posterior)
+DECISION = DecisionProblem(lambda theta: theta[:, 0], cost)
+PROBLEM = Problem(prior, simulator, {"toy": DECISION}, posterior)

@@ -10,7 +10,7 @@ from pdt.amortized.actions import Actions
 from pdt.amortized.fitting import LEAST_SIMULATIONS, Method, fit
 from pdt.amortized.labels import reorder_columns
 from pdt.amortized.policy import Policy
-from pdt.amortized.simulating import Experiment
+from pdt.amortized.simulating import SimulationPlan
 from pdt.amortized.simulations import Simulations
 from pdt.arrays import Device
 from pdt.decisions.rule import OK
@@ -25,7 +25,7 @@ TRAINING_VERSION = 2  # a folder must not reuse a policy that an earlier method 
 
 
 @dataclass(frozen=True)
-class Campaign:
+class SimulatorJob:
     """A decision problem and how to train for it. ``columns.numeric`` names the summaries."""
 
     parameters: tuple[str, ...]
@@ -62,10 +62,10 @@ class Campaign:
         )
         return Simulations.of(theta, x, rows.get(STATUS))
 
-    def chunk_key(self, experiment: Experiment, chunk: int, test: bool) -> str:
+    def chunk_key(self, plan: SimulationPlan, chunk: int, test: bool) -> str:
         """Leave out the budget and the decision, so that changing those simulates nothing again."""
-        code = [_identity(each) for each in (experiment.prior, experiment.simulator)]
-        settings = experiment.seed, experiment.chunk_size, experiment.vectorised, experiment.timeout
+        code = [_identity(each) for each in (plan.prior, plan.simulator)]
+        settings = plan.seed, plan.chunk_size, plan.vectorised, plan.timeout
         return content_key(code, settings, self.parameters, self.columns.numeric, chunk, test)
 
     def training_key(self, found: Simulations) -> str:

@@ -17,7 +17,7 @@ EXTREME_ANCHORS = 64
 
 
 @dataclass(frozen=True)
-class Outputs(Weighted):
+class CostRegression(Weighted):
     """The network predicts the principal components, or shapes, of cost curves on ``grid``.
 
     Each shape is stored as ``weights`` on the costs of a few simulations, after those of the mean
