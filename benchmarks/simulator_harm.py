@@ -1,7 +1,7 @@
 """Simulators on which a policy can do harm: atoms, rare large costs and useless observations.
 
     python -m benchmarks.simulator_harm
-    python -m benchmarks.simulator_harm --seeds 0 1 --cases levee spike
+    python -m benchmarks.simulator_harm --seeds 0 1 --cases levee spike --without tails
 
 Every cost is an expectation under the exact posterior, by quadrature, so that a rare disaster adds
 no noise to it.
@@ -10,8 +10,10 @@ no noise to it.
 import argparse
 import itertools
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -21,6 +23,8 @@ from scipy.stats import qmc
 
 from pdt import amortized
 from pdt.amortized.costs import Cost
+from pdt.amortized.methods import target_scale, train_costs
+from pdt.amortized.tails import Tails
 
 N_OBSERVED, N_NODES = 1024, 16_384
 WIDENING = 1.7  # of the nodes and the observations, so that they reach the far tails
@@ -184,6 +188,20 @@ CASES = {
 }
 
 
+def without_index(data, grid, theta, features=train_costs._features):
+    return features(data, grid, theta)[:, :-1]
+
+
+ABLATIONS = {
+    "atoms": patch.object(target_scale, "ATOM_EXCESS", np.inf),
+    "reweighting": patch.object(train_costs, "MOST_NOISE_TO_REGRESS", np.inf),
+    "regression": patch.object(train_costs, "MOST_NOISE_TO_REGRESS", -1),
+    "tails": patch.object(Tails, "stretch", lambda self, theta, steps=1: theta),
+    "index": patch.object(train_costs, "_features", without_index),
+    "information-test": patch.object(train_costs, "_is_informative", lambda *_: True),
+}
+
+
 def rows_changed_by_a_fault(seed, failing_call, vectorised):
     """Count the rows that differ when one call raises, after it has drawn random numbers."""
 
@@ -212,16 +230,18 @@ def measure(name, seeds):
         "best constant": case.limits[1],
         "policy": np.mean(costs),
         "worst seed": max(costs),
-        "says cannot show": sum("cannot show" in str(policy.report) for policy in policies),
+        "says cannot show": sum(policy.report.has_unseen_risk for policy in policies),
     }
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", nargs="+", default=list(CASES), choices=list(CASES))
-    parser.add_argument("--seeds", nargs="+", type=int, default=list(range(10, 13)))
+    parser.add_argument("--seeds", nargs="+", type=int, default=list(range(10, 15)))
+    parser.add_argument("--without", choices=list(ABLATIONS), help="a rule to turn off")
     options = parser.parse_args()
-    rows = [measure(name, options.seeds) for name in options.cases]
+    with ABLATIONS.get(options.without, nullcontext()):
+        rows = [measure(name, options.seeds) for name in options.cases]
     print(pd.DataFrame(rows).to_string(index=False, float_format="{:.4g}".format))
     faults = itertools.product(options.seeds, range(4), (True, False))
     print("Rows changed by passing faults:", sum(rows_changed_by_a_fault(*each) for each in faults))

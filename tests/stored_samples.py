@@ -90,6 +90,10 @@ def distances(theta, action):
     return np.abs(theta - action).sum(axis=1)
 
 
+def levee(theta, action):
+    return action + 100 * (theta.sum(axis=1) > action)
+
+
 def choice(theta, action):
     return np.where(action == "treat", 1.0, 2.0 * (theta[:, 0] > 0))
 
@@ -110,6 +114,8 @@ POLICIES = {
     "parameters": (distance, amortized.Interval(-4, 4), {}),
     "box": (distances, amortized.Box([-3, -3], [3, 3]), {}),
     "choices": (choice, amortized.Choices(["wait", "treat"]), {"target": lambda t: t[:, 0]}),
+    "atom": (distance, amortized.Interval(-4, 4), {"target": lambda t: t[:, 0].clip(0)}),
+    "rare-costs": (levee, amortized.Interval(-4, 8), {}),
     "bam": (distance, amortized.Interval(-4, 4), {"method": "bam"}),
     "npe": (distance, amortized.Interval(-4, 4), {"method": "npe"}),
 }
@@ -136,6 +142,8 @@ def decisions(folder):
         maker = pdt.load(folder / "makers" / name, loss)
         found[f"makers/{name}"] = maker.decide(NEW_DRAWS, draw_axis=1, columns=NEW_MARGINS)
     for name, (cost, *_) in POLICIES.items():
+        if not (folder / "policies" / name).exists():  # a later version added it
+            continue
         policy = pdt.load(folder / "policies" / name, cost=cost)
         found[f"policies/{name}"] = policy.decide(np.hstack([LOCATIONS, LOCATIONS / 2])).ravel()
     for name in CONFIGS:

@@ -10,6 +10,8 @@ import pytest
 import pdt
 from pdt import amortized
 from pdt.amortized.familiar import Familiar
+from pdt.models.source import UserObject
+from pdt.storage import saved
 
 
 def tilted(theta, action):
@@ -214,3 +216,11 @@ def test_bad_questions_are_refused(policy):
         policy.with_cost(tilted, amortized.Choices([0, 1])).expected_cost([[0.0]], 2)
     with pytest.raises(ValueError, match="one for each observation"):
         policy.expected_cost([[0.0]], [1, 2])
+
+
+def test_loading_refuses_a_folder_that_holds_code_even_with_no_cost(tmp_path):
+    (tmp_path / "costs.py").write_text("def cost(theta, action):\n    return action\n")
+    saved.save(UserObject.read("costs.py:cost", tmp_path), tmp_path / "saved")
+
+    with pytest.raises(pdt.InputError, match=r"holds code \(costs.py\)"):
+        amortized.load(tmp_path / "saved", None)
