@@ -18,7 +18,7 @@ from pdt.maker import DecisionMaker, fit, load
 from pdt.pipeline.follow_up import evaluate
 from pdt.pipeline.outputs import read_decisions
 from pdt.pipeline.run import load_run
-from pdt.report.content import Report
+from pdt.report.report import Report
 
 __all__ = [
     "AbsoluteLoss",

@@ -25,7 +25,7 @@ from pdt.forecasts.columns import (
 from pdt.forecasts.draws import Draws, as_draws
 from pdt.learning.learner import Learner, Method
 from pdt.learning.one_fit import OneFit
-from pdt.report.content import Report
+from pdt.report.report import Report
 from pdt.report.verdict import write_report
 from pdt.storage import saved
 from pdt.storage.location import Location

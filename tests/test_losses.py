@@ -92,7 +92,7 @@ def test_an_impossible_loss_is_refused(make):
     [
         (lambda y, h: np.mean((y - h) ** 2), "one loss for each"),
         (lambda y, h: y - h, "no minimum"),
-        (lambda y: y, "fails on NumPy arrays"),
+        (lambda y: y, "takes 1 positional argument"),
     ],
 )
 def test_a_faulty_custom_loss_is_named(function, cause):

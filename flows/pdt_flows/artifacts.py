@@ -7,8 +7,8 @@ from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
 from pdt.pipeline.publish import Manifest
 from pdt.report import tables
-from pdt.report.content import Report
 from pdt.report.follow_up import FollowUp
+from pdt.report.report import Report
 
 
 def show_report(report: Report) -> None:

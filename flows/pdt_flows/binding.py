@@ -11,6 +11,7 @@ import pandas as pd
 
 from pdt.decisions import losses
 from pdt.decisions.constraints import Feasible
+from pdt.decisions.named_losses import LOSSES
 from pdt.decisions.summary import valid_costs
 from pdt.errors import InputError, under
 from pdt.learning.learner import Learner
@@ -153,14 +154,7 @@ def _loss(config: Config, reads: Reads) -> losses.Loss:
             function = UserObject.read(section.function, config.folder, reads)
             function.load()
             return losses.CustomLoss(UserFunction(function))
-        kinds: dict[str, type[losses.Loss]] = {
-            "squared": losses.SquaredLoss,
-            "absolute": losses.AbsoluteLoss,
-            "tilted": losses.TiltedLoss,
-            "imbalanced": losses.ImbalancedLoss,
-            "linex": losses.LinExLoss,
-        }
-        return kinds[section.name](**section.model_dump(exclude={"name"}, exclude_none=True))
+        return LOSSES[section.name](**section.model_dump(exclude={"name"}, exclude_none=True))
 
 
 def _table(config: Config, loss: losses.Loss) -> pd.DataFrame:

@@ -112,10 +112,10 @@ def amortize(config: ConfigPath, out: Out, overrides: Overrides = None) -> None:
     from pdt.storage.publishing import Output
     from pdt_flows import summaries
     from pdt_flows.amortize.binding import NAMES, bind
-    from pdt_flows.amortize.config import SimulatorConfig
     from pdt_flows.config_file import read_config
     from pdt_flows.overrides import refuse_schedule
     from pdt_flows.runtime.session import session
+    from pdt_flows.simulator_config import SimulatorConfig
 
     settings = read_config(SimulatorConfig, config, overrides or ())
     refuse_schedule(overrides or ())

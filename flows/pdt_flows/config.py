@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from inspect import signature
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import available_timezones
@@ -16,6 +17,7 @@ from pydantic import (
 )
 
 from pdt.arrays import Device
+from pdt.decisions.named_losses import LOSSES
 from pdt.decisions.summary import MAX_QUANTILES
 from pdt.learning.learner import Method
 from pdt.learning.resampling import SchemeName
@@ -23,12 +25,7 @@ from pdt.learning.resampling import SchemeName
 Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 Cost = Annotated[float | str, Field(union_mode="left_to_right")]
 
-LOSS_PARAMETERS = {
-    "tilted": ["level"],
-    "imbalanced": ["under", "over"],
-    "linex": ["asymmetry"],
-    "custom": ["function"],
-}
+LOSS_PARAMETERS = {name: list(signature(kind).parameters) for name, kind in LOSSES.items()}
 
 
 class Section(BaseModel):
@@ -130,7 +127,7 @@ class Features(Section):
 
 
 class Loss(Section):
-    name: Literal["squared", "absolute", "tilted", "imbalanced", "linex", "custom"]
+    name: Literal[*LOSSES]  # type: ignore[valid-type]
     """The kind of loss."""
     level: float | None = None
     """For `tilted`, the level, between 0 and 1."""

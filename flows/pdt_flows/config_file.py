@@ -13,9 +13,9 @@ from pydantic_core import ErrorDetails
 
 from pdt.errors import InputError
 from pdt.storage.access_keys import take_keys
-from pdt_flows.amortize.config import SimulatorConfig
 from pdt_flows.config import LOSS_PARAMETERS, Config, JobConfig
 from pdt_flows.overrides import is_under, key_of, refuse_idle
+from pdt_flows.simulator_config import SimulatorConfig
 
 MAX_BYTES = 1_000_000
 

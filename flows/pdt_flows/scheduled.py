@@ -18,7 +18,6 @@ from pdt.storage.history import EVALUATIONS, RUNS, History
 from pdt.storage.location import Location
 from pdt_flows import binding, summaries
 from pdt_flows.amortize import binding as simulators
-from pdt_flows.amortize.config import SimulatorConfig
 from pdt_flows.amortize.flow import run_amortizing
 from pdt_flows.artifacts import show_follow_up
 from pdt_flows.config import Config, JobConfig
@@ -27,6 +26,7 @@ from pdt_flows.overrides import idle_keys, is_under, key_of, refuse_idle
 from pdt_flows.policy import job_flow
 from pdt_flows.runtime.progress import console
 from pdt_flows.score import run_scoring
+from pdt_flows.simulator_config import SimulatorConfig
 from pdt_flows.train import run_training
 from pdt_flows.unused import refuse_unused, unused_options
 

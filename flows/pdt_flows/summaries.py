@@ -5,13 +5,15 @@ from pdt.errors import PdtError
 from pdt.pipeline.publish import Manifest
 from pdt.pipeline.shard import name_row
 from pdt.report import tables
-from pdt.report.content import Report
+from pdt.report.phrases import warnings_of
+from pdt.report.report import Report
 from pdt.report.text import table_lines
 from pdt.storage.publishing import DECISIONS, Output
 
 
 def of_training(report: Report, output: Output) -> str:
     lines = ["", report.verdict, *report.notes]
+    lines += [f"Warning: {warning}" for warning in warnings_of(report.fits)]
     for title, comparison in list(tables.comparisons(report).items())[:1]:
         lines += ["", f"{title} risk on {tables.sample_size(comparison)} ({report.loss})"]
         lines += table_lines(tables.risk_table(comparison))

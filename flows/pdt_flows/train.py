@@ -15,7 +15,7 @@ from pdt.errors import FitError
 from pdt.pipeline.publish import Manifest
 from pdt.pipeline.steps import Fitted, fit_name
 from pdt.pipeline.train import Runner, fit_and_predict
-from pdt.report.content import Report
+from pdt.report.report import Report
 from pdt.storage.location import Location
 from pdt.storage.publishing import RUN_NAMES, Output
 from pdt.storage.work import Work

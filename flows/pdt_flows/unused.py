@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from pdt.errors import InputError
-from pdt_flows.amortize.config import SimulatorConfig
 from pdt_flows.config import Config, JobConfig
+from pdt_flows.simulator_config import SimulatorConfig
 
 # A config keeps these when it is tried with another method or model, so a run only mentions them.
 HARMLESS = (

@@ -21,25 +21,16 @@ from pdt.forecasts.draws import Draws, as_draws
 from pdt.forecasts.stan_runs import is_by_product, is_stan_csv, read_chains
 from pdt.storage.location import Location
 from pdt.tables.cells import with_decimal_points, with_numbers
-from pdt.tables.csv_files import read_csv
-from pdt.tables.files import (
-    CSV_SUFFIXES,
-    IPC_SUFFIXES,
-    PARQUET_SUFFIXES,
-    read_typed,
-    with_plain_types,
-)
+from pdt.tables.files import read_arrow, with_plain_types
+from pdt.tables.formats import FORMATS
 from pdt.tables.frames import UNNAMED_INDEX, indexed_frame, is_frame
 from pdt.tables.headers import match_headers
 from pdt.tables.listing import table_files
 from pdt.tables.pieces import Piece
 
-_FORMATS = {
+_ARRAY_FORMATS = {
     "netCDF": (".nc", ".nc4", ".netcdf"),
     "zarr": (".zarr",),
-    "CSV": CSV_SUFFIXES,
-    "Parquet": PARQUET_SUFFIXES,
-    "Arrow IPC": IPC_SUFFIXES,
     "NumPy": (".npy",),
 }
 _ONLY_AN_ID = r"^(0\d+|\d{19,})$"  # digits that a number would lose
@@ -73,11 +64,11 @@ def read_draws(
         _refuse_group(group, files[0])
     if file_format == "CSV" and any(map(is_stan_csv, files)):
         return read_chains(files, variable, draw_axis, are_listed=set(files) <= set(places))
-    if file_format in {"CSV", "Parquet", "Arrow IPC"}:
+    if file_format not in _ARRAY_FORMATS:
         for place in (files[0], *filter(Path.is_dir, places)):
             table_files(Location.of(place))  # refuses Delta and its kin, whose files may be stale
-        is_text = file_format == "CSV"
-        parts = [_read_text(file) if is_text else read_typed(file, mapped=True) for file in files]
+        is_text = any(each.is_text for each in FORMATS if each.name == file_format)
+        parts = [_read_text(file) if is_text else read_arrow(file, mapped=True) for file in files]
         with _naming(files[0]):
             table = _joined(parts, files, is_text=is_text)
             return Draws(*from_table(table, variable, draw_axis))
@@ -126,12 +117,12 @@ def _is_zarr(place: Path) -> bool:
 
 
 def _format_of(files: list[Path]) -> str:
-    examples = {}
+    formats, examples = {each.name: each.suffixes for each in FORMATS} | _ARRAY_FORMATS, {}
     for file in files:
         name = ".zarr" if file.is_dir() else file.name.lower()
-        if not (fitting := [form for form, ends in _FORMATS.items() if name.endswith(ends)]):
+        if not (fitting := [form for form, ends in formats.items() if name.endswith(ends)]):
             raise InputError(
-                f"{file} is no file of draws ({', '.join(ends[0] for ends in _FORMATS.values())}); "
+                f"{file} is no file of draws ({', '.join(ends[0] for ends in formats.values())}); "
                 "move it, or choose the files with a pattern"
             )
         examples[fitting[0]] = file
@@ -155,7 +146,7 @@ def _naming(file: Path) -> Iterator[None]:
 
 
 def _read_text(file: Path) -> pa.Table:
-    table = pa.concat_tables(read_csv(file))
+    table = read_arrow(file)
     names = table.column_names
     if all(re.fullmatch(r"[-+\d.,]+(e[-+]?\d+)?", name) for name in names):
         numbers = [float(name.replace(",", ".")) for name in names]

@@ -1,6 +1,6 @@
 """Predictive draws from any library as one matrix, and other values lined up with its rows."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, cast
 
@@ -209,22 +209,14 @@ def as_draws(draws: Any, draw_axis: int | None = None) -> Draws:
     >>> as_draws(np.zeros((1000, 3)), draw_axis=0).values.shape
     (3, 1000)
     """
-    if isinstance(draws, Draws):
-        return draws
-    if _is_data_array(draws):
-        return _from_data_array(draws, draw_axis)
-    if is_frame(draws) or is_column(draws):
-        return Draws(*from_table(indexed_frame(draws), None, draw_axis))
+    for recognises, convert in KINDS:
+        if recognises(draws):
+            return convert(draws, draw_axis)
     if isinstance(draws, Mapping):
         raise InputError(
             f"draws must be one variable, but this {type(draws).__name__} holds "
             f"{list(draws)}; select the predictive draws from it"
         )
-    if is_on_gpu(draws) and draws.ndim == 2:
-        from pdt.forecasts.on_device import DeviceArray  # which imports torch
-
-        rows_first = draws.T if checked_axis(draw_axis, tuple(draws.shape)) == 0 else draws
-        return Draws(cast(Array, DeviceArray(rows_first.detach())))
     values = _as_array(draws, "draws")
     if values.ndim != 2:
         advice = "pass the predictive draws themselves, not their means"
@@ -259,6 +251,26 @@ def _from_data_array(array: Any, draw_axis: int | None) -> Draws:
     values = values.reshape(int(np.prod(row_shape)), int(np.prod(draw_shape)))
     labels = grid_labels(array, row_dims)
     return Draws(values, labels, row_shape, labels is None, other_coordinates(array, row_dims))
+
+
+def _from_frame(frame: Any, draw_axis: int | None) -> Draws:
+    return Draws(*from_table(indexed_frame(frame), None, draw_axis))
+
+
+def _from_gpu(tensor: Any, draw_axis: int | None) -> Draws:
+    from pdt.forecasts.on_device import DeviceArray  # which imports torch
+
+    rows_first = tensor.T if checked_axis(draw_axis, tuple(tensor.shape)) == 0 else tensor
+    return Draws(cast(Array, DeviceArray(rows_first.detach())))
+
+
+# How to tell each kind of forecast, and how to get its draws. Anything else is a bare array.
+KINDS: tuple[tuple[Callable[[Any], bool], Callable[[Any, int | None], Draws]], ...] = (
+    (lambda given: isinstance(given, Draws), lambda draws, _: draws),
+    (_is_data_array, _from_data_array),
+    (lambda given: is_frame(given) or is_column(given), _from_frame),
+    (lambda given: is_on_gpu(given) and given.ndim == 2, _from_gpu),
+)
 
 
 def _as_array(values: Any, name: str) -> Array:

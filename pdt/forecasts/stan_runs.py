@@ -11,7 +11,7 @@ from pdt.forecasts.draws import Draws
 from pdt.forecasts.layout import checked_axis, choose_variable, contradiction
 from pdt.forecasts.stan_csv import read_stan_csv, stan_csv_settings, stan_csv_variables
 from pdt.tables.csv_files import open_bytes
-from pdt.tables.files import CSV_SUFFIXES
+from pdt.tables.formats.csv import Csv
 
 # The program, its data, and what CmdStan and its interfaces write beside the draws.
 _BY_PRODUCT = re.compile(r".*\.(txt|log|json|stan|hpp)|(.*[-_])?(profile|diagnostic)[-\w]*\.csv")
@@ -19,7 +19,7 @@ _OF_A_RUN = ("model", "method", "file")
 
 
 def is_stan_csv(path: Path) -> bool:
-    if not path.name.lower().endswith(CSV_SUFFIXES):
+    if not path.name.lower().endswith(Csv.suffixes):
         return False
     try:
         with open_bytes(path) as file:

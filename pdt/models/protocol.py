@@ -35,6 +35,14 @@ class Model(Protocol):
     def fit(self, rows: pd.DataFrame, seed: int) -> Fit:
         """Fit ``rows``, which hold the outcome. The same seed gives the same fit."""
 
+    def fit_inputs(
+        self, rows: pd.DataFrame, hidden: tuple[str, ...]
+    ) -> tuple[object, pd.DataFrame]:
+        """Return as much of the model and of ``rows`` as a fit can depend on, to key its reuse.
+
+        ``hidden`` names the columns that only fitting sees.
+        """
+
     def thin(self, posterior: Posterior, n_draws: int) -> Posterior:
         """Return a posterior that gives ``n_draws`` a row, if the model lets us choose."""
 

@@ -81,6 +81,11 @@ class PythonModel:
             raise PdtError(f"the process that ran {name} crashed; is memory short?") from None
         return fit
 
+    def fit_inputs(
+        self, rows: pd.DataFrame, hidden: tuple[str, ...]
+    ) -> tuple[object, pd.DataFrame]:
+        return self, rows
+
     def thin(self, posterior: Posterior, n_draws: int) -> Posterior:
         return posterior
 

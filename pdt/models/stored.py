@@ -32,6 +32,11 @@ class StoredDraws:
     def fit(self, rows: pd.DataFrame, seed: int) -> Fit:
         return Fit({}, Diagnostics("stored draws"))
 
+    def fit_inputs(
+        self, rows: pd.DataFrame, hidden: tuple[str, ...]
+    ) -> tuple[object, pd.DataFrame]:
+        return self, rows[[]]
+
     def thin(self, posterior: Posterior, n_draws: int) -> Posterior:
         return posterior
 

@@ -1,6 +1,6 @@
 """A training job: the columns, the model, the loss, and the scheme that learns."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -21,7 +21,6 @@ from pdt.learning.resampling import Resampling
 from pdt.learning.scheme import Scheme
 from pdt.models.inputs import without
 from pdt.models.protocol import Fit, Model, Posterior
-from pdt.models.stan.model import StanModel
 from pdt.models.stored import StoredDraws
 from pdt.pipeline.items import with_items
 from pdt.randomness import Purpose, derive_seed
@@ -69,15 +68,6 @@ class Job:
 
     def fit_seed(self, fit: int, attempt: int = 0) -> int:
         return derive_seed(self.seed, Purpose.FIT, fit, attempt)
-
-    def fit_inputs(self, rows: pd.DataFrame) -> tuple[Model, pd.DataFrame]:
-        """Return as much of the model and of the rows as a fit can depend on."""
-        model = self.model
-        if not isinstance(model, StanModel):
-            return model, rows[[]] if isinstance(model, StoredDraws) else rows.drop(columns=GROUP)
-        read = model.inputs.columns_read(by_hidden_inputs=True)
-        used = rows.drop(columns=GROUP) if read is None else rows[[*read, *self.columns.hidden]]
-        return replace(model, function=None), used
 
     def posterior(self, fitted: Fit, fit: int) -> Posterior:
         """Return a fit's draws. Refits that decide share about as many as the main fit has."""

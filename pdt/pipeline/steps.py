@@ -100,12 +100,12 @@ def draw_resample(staged: Staged, index: int) -> Location:
 def fit_model(staged: Staged, resample: Location, index: int, attempt: int = 0) -> Fitted:
     """The key leaves out the loss and the method, so changing those never refits."""
     job = staged.read_job()
-    rows = staged.read_training().iloc[saved.read(resample, Resample).seen]
-    model, used = job.fit_inputs(rows)
+    rows = staged.read_training().iloc[saved.read(resample, Resample).seen].drop(columns=GROUP)
+    model, used = job.model.fit_inputs(rows, job.columns.hidden)
     seed = job.fit_seed(index, attempt)
     key = content_key(model, _as_arrow(used), seed)
     reused = saved.exists(staged.work.at("fits", key))
-    place = staged.work.once("fits", key, lambda: job.model.fit(rows.drop(columns=GROUP), seed))
+    place = staged.work.once("fits", key, lambda: job.model.fit(rows, seed))
     return Fitted(index, resample, place, reused, saved.read(place, Fit).diagnostics.warnings)
 
 

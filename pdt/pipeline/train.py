@@ -15,8 +15,8 @@ from pdt.pipeline.grading import Examiner, Tested, grade
 from pdt.pipeline.job import Job
 from pdt.pipeline.run import Run
 from pdt.pipeline.steps import Predicted, Staged, Trained, fit_name
-from pdt.report.content import Report
 from pdt.report.notes import SCHEME_NOTES
+from pdt.report.report import Report
 from pdt.report.verdict import write_report
 from pdt.storage import saved
 from pdt.storage.work import Work

@@ -1,4 +1,4 @@
-"""What a report says. Risk is the mean loss a row, after bounds and packs."""
+"""What a report says. Risk is the mean loss per row, after bounds and packs."""
 
 from __future__ import annotations
 
@@ -35,14 +35,8 @@ class Document:
 
 
 @dataclass(frozen=True)
-class Report(Document):
-    """Whether the correction helped, and what it is.
-
-    ``held_out`` judges by cross-validation on rows that the model had not seen, and ``test`` by
-    rows that nothing had seen. ``chosen`` gives each candidate's share of the decision.
-    ``risk_by_prior_weight`` holds pairs of λ and held-out risk. ``counts`` counts rows and draws
-    by what became of them. ``fits`` has the main fit first.
-    """
+class Content(Document):
+    """The fields of a ``Report``, which its renderers read."""
 
     verdict: str
     method: str
@@ -80,19 +74,5 @@ class Report(Document):
         gain = judge.gain_over_constant
         return gain.high < 0 and gain.value < -0.02 * abs(judge.constant_risk)
 
-    def to_html(self) -> str:
-        """Return one self-contained page."""
-        from pdt.report.page import render_page
-
-        return render_page(self)
-
     def _fields(self) -> dict[str, Any]:
         return {"verdict": self.verdict, "gain": asdict(self.gain), **asdict(self)}
-
-    def __str__(self) -> str:
-        from pdt.report.text import render_text
-
-        return render_text(self)
-
-    def __repr__(self) -> str:
-        return str(self)

@@ -11,7 +11,7 @@ from pdt.learning.findings import Findings
 from pdt.learning.one_fit import InSample, OneFit
 from pdt.learning.scheme import Scheme
 from pdt.learning.screening import BAD_DRAWS, CENSORED, NO_DRAWS, OUTLIERS
-from pdt.report.content import Report
+from pdt.report.content import Content
 from pdt.report.formatting import numbers
 
 NOTABLE_HARM = 1.05
@@ -32,7 +32,7 @@ COUNT_NOTES = {
 }
 
 
-def notes_on(report: Report, findings: Findings) -> Iterator[str]:
+def notes_on(report: Content, findings: Findings) -> Iterator[str]:
     if stopped := sum(fit.converged is False for fit in report.fits.values()):
         yield f"{stopped} of {len(report.fits)} fits did not converge."
     if report.detail:

@@ -8,7 +8,7 @@ import jinja2
 
 from pdt.evaluation.results import ConfidenceInterval
 from pdt.report import formatting, phrases, plots, tables
-from pdt.report.content import Report
+from pdt.report.content import Content
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class _Headline:
     marks: ConfidenceInterval | None
 
 
-def render_page(report: Report) -> str:
+def render_page(report: Content) -> str:
     """Return the page. The same report always gives the same bytes."""
     comparison = report.test or report.held_out
     rivals = tables.rivals(comparison) if comparison else {}
@@ -49,7 +49,7 @@ def _environment() -> jinja2.Environment:
     )
 
 
-def _plots(report: Report) -> dict[str, str | None]:
+def _plots(report: Content) -> dict[str, str | None]:
     detail = report.detail
     plug_in_risk = report.held_out.plug_in_risk if report.held_out else None
     return {

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pdt.evaluation.results import Comparison, ConfidenceInterval, Movement, SizeBand
 from pdt.models.diagnostics import Diagnostics
-from pdt.report.content import Report
+from pdt.report.content import Content
 from pdt.report.formatting import (
     counted,
     gain_in_percent,
@@ -34,7 +34,7 @@ class Table:
         return [dict(zip(self.header, row, strict=True)) for row in self.rows]
 
 
-def comparisons(report: Report) -> dict[str, Comparison]:
+def comparisons(report: Content) -> dict[str, Comparison]:
     """Return the comparisons that the report has, by title, with the stronger evidence first."""
     titled = {"Test": report.test, "Held out": report.held_out}
     return {title: comparison for title, comparison in titled.items() if comparison}

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pdt.evaluation.results import Comparison, Detail
 from pdt.models.diagnostics import Diagnostics
 from pdt.report import phrases, tables
-from pdt.report.content import Report
+from pdt.report.content import Content
 
 WIDTH = 100
 _LABEL_WIDTH = 13
@@ -14,7 +14,7 @@ _MOST_CANDIDATES = 3
 _MOST_WARNINGS = 3
 
 
-def render_text(report: Report) -> str:
+def render_text(report: Content) -> str:
     """Return the report's main points."""
     risks = (_risks(title, comparison) for title, comparison in tables.comparisons(report).items())
     return paragraphs(opening(report.verdict, report.notes), *risks, fact_lines(_facts(report)))
@@ -49,7 +49,7 @@ def _risks(title: str, comparison: Comparison) -> list[str]:
     return [f"{title}: {tables.sample_size(comparison)}", *(f"  {line}" for line in lines)]
 
 
-def _facts(report: Report) -> Iterator[tuple[str, str]]:
+def _facts(report: Content) -> Iterator[tuple[str, str]]:
     yield "Loss", report.loss
     yield "Method", report.method
     yield "Chosen", _chosen(report.chosen)

@@ -9,9 +9,9 @@ from pdt.learning.findings import Findings
 from pdt.learning.learner import MIN_GROUPS, MIN_ROWS
 from pdt.learning.scheme import Scheme
 from pdt.models.diagnostics import Diagnostics
-from pdt.report.content import Report
 from pdt.report.formatting import number, percent, share_of
 from pdt.report.notes import notes_on
+from pdt.report.report import Report
 from pdt.report.tables import sample_size
 
 # As shares of the best constant's risk.

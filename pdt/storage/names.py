@@ -73,7 +73,7 @@ CLASSES = {
     "Study": "pdt.pipeline.job:Job",
     "Run": "pdt.pipeline.run:Run",
     "Receipt": "pdt.pipeline.shard:Receipt",
-    "Report": "pdt.report.content:Report",
+    "Report": "pdt.report.report:Report",
     "Columns": "pdt.tables.columns:Columns",
 }
 STORED_NAMES = {place: name for name, place in CLASSES.items()}

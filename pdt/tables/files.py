@@ -1,4 +1,4 @@
-"""Read a whole table from CSV, Parquet or Arrow IPC."""
+"""Read a whole table from a file."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -8,19 +8,9 @@ import pandas as pd
 import pyarrow as pa
 
 from pdt.errors import InputError
-from pdt.tables import ipc
 from pdt.tables.cells import refuse_totals, with_decimal_points, with_numbers
-from pdt.tables.csv_files import COMPRESSIONS, read_csv
+from pdt.tables.formats import format_of
 from pdt.tables.headers import match_headers
-
-CSV_SUFFIXES = tuple(
-    text + packed for packed in ("", *COMPRESSIONS) for text in (".csv", ".tsv", ".txt")
-)
-# Parquet compresses inside the file, though writers often name the codec last.
-PARQUET_SUFFIXES: tuple[str, ...] = (".parquet", ".pq", ".parq", ".pqt")
-PARQUET_SUFFIXES += tuple(f".parquet.{codec}" for codec in ("gzip", "gz", "snappy", "zstd", "zst"))
-IPC_SUFFIXES = (".arrow", ".arrows", ".feather", ".ipc")
-SUFFIXES = CSV_SUFFIXES + PARQUET_SUFFIXES + IPC_SUFFIXES
 
 
 def read_table(
@@ -31,17 +21,13 @@ def read_table(
     ``columns`` must exist, up to letter case and spacing. In a CSV file,
     ``text_columns`` stay as typed, and any other column becomes numbers if all its values are.
     """
-    name = path.name.lower()
-    if not name.endswith(SUFFIXES):
-        raise InputError(f"{path} is not a table: its name must end in {', '.join(SUFFIXES)}")
+    is_text = format_of(path).is_text
     if not path.is_file():
         raise InputError(f"{path} does not exist, or is not a file")
-    is_csv = name.endswith(CSV_SUFFIXES)
-    named = [*columns, *text_columns]
-    table = pa.concat_tables(read_csv(path, named)) if is_csv else read_typed(path)
+    table = read_arrow(path, [*columns, *text_columns])
     names = match_headers(table.column_names, path, required=columns, optional=text_columns)
     table = table.rename_columns(names)
-    if is_csv:
+    if is_text:
         numeric = set(columns) - set(text_columns)
         table = with_numbers(with_decimal_points(table, numeric, path), text_columns)
         refuse_totals(table, numeric, path, lambda: [table])
@@ -98,17 +84,8 @@ def with_range_index(table: pa.Table) -> pa.Table:
     return table
 
 
-def read_typed(path: Path, *, mapped: bool = False) -> pa.Table:
-    """Read a Parquet or Arrow IPC file. A ``mapped`` one is not copied, if it is uncompressed."""
-    from pyarrow import feather, parquet
-
+def read_arrow(path: Path, names: Collection[str] = (), *, mapped: bool = False) -> pa.Table:
     try:
-        if path.name.lower().endswith(PARQUET_SUFFIXES):
-            with parquet.ParquetFile(path) as file:
-                return with_range_index(file.read())
-        with pa.OSFile(str(path)) as file:
-            if ipc.is_stream(file):
-                return with_range_index(ipc.open_stream(file).read_all())
-        return with_range_index(feather.read_table(path, memory_map=mapped))
+        return with_range_index(format_of(path).read(path, names, mapped=mapped))
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} cannot be read: {error}") from None

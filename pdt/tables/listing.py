@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from pdt.errors import InputError
 from pdt.storage.access_keys import keys_hidden
 from pdt.storage.location import Location
-from pdt.tables.files import SUFFIXES
+from pdt.tables.formats import format_of
 
 # In these formats a log says which files hold the current rows. Each is known by a name in it.
 LOGS = {
@@ -49,11 +49,7 @@ def table_files(rows: Location) -> dict[str, int]:
         file = rows / name
         if stamp is None:
             raise InputError(f"{file} is no ordinary file or folder, or is a link to nothing")
-        if not file.name.lower().endswith(SUFFIXES):
-            raise InputError(
-                f"the format of {file} is unknown: its name must end in {', '.join(SUFFIXES)}"
-                + ". If it holds no rows, move it, or start its name with _" * bool(name)
-            )
+        format_of(file)
         first = seen.setdefault((partition_of(name), stamp.identity or name), file)
         if first != file:
             raise InputError(f"{first} and {file} are one file, through a link; remove the link")

@@ -1,12 +1,9 @@
-"""Stream a stretch of a Parquet, Arrow IPC or CSV file in chunks."""
+"""Stream a stretch of a file in chunks."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import accumulate, chain
-from pathlib import Path
-from typing import Any
+from itertools import chain
 from urllib.parse import unquote
 
 import numpy as np
@@ -15,16 +12,10 @@ from pyarrow import parquet
 
 from pdt.errors import InputError
 from pdt.storage.location import Location
-from pdt.tables import ipc
 from pdt.tables.cells import with_decimal_points
-from pdt.tables.csv_files import read_csv
-from pdt.tables.files import (
-    CSV_SUFFIXES,
-    IPC_SUFFIXES,
-    PARQUET_SUFFIXES,
-    range_index,
-    with_plain_types,
-)
+from pdt.tables.files import range_index, with_plain_types
+from pdt.tables.formats import format_of
+from pdt.tables.formats.base import Request, TableFormat
 from pdt.tables.headers import match_headers
 
 # A model samples rows in chunks counted from the start of their file, and files are cut only
@@ -32,8 +23,6 @@ from pdt.tables.headers import match_headers
 CHUNK_ROWS = 32_768
 CHUNK_ROWS_WITH_DRAWS = 4096
 NULL_PARTITIONS = ("__HIVE_DEFAULT_PARTITION__", "")
-# Mapping is faster than reading, but kills the process if the file is cut short meanwhile.
-MAPPED_FROM_BYTES = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -53,18 +42,20 @@ class Piece:
 
     @property
     def is_csv(self) -> bool:
-        return self.file.name.lower().endswith(CSV_SUFFIXES)
+        return format_of(self.file).is_text
 
     @property
     def source(self) -> Location:
         return self.copy or self.file
 
     @property
+    def format(self) -> TableFormat:
+        return format_of(self.source)
+
+    @property
     def can_be_cut(self) -> bool:
-        if not self.source.name.lower().endswith(IPC_SUFFIXES):
-            return not self.source.name.lower().endswith(CSV_SUFFIXES)
-        with _naming(self), self.source.open() as file:
-            return not ipc.is_stream(file)
+        with _naming(self):
+            return self.format.can_be_cut(self.source)
 
     @property
     def needs_copy(self) -> bool:
@@ -123,10 +114,14 @@ def _chunks(
         return {header: name for header, name in pairs if everything or name in required}
 
     names = {*required, *optional} - partition.keys()
-    with _naming(piece), _opened(piece, names) as (headers, index, read):
+    with _naming(piece), piece.format.open(piece.source, names) as table:
+        headers, index = table.schema.names, range_index(table.schema, table.n_rows or 0)
         chosen, at = choose([*headers, *index]), piece.start
-        stored = [header for header in headers if header in chosen]
-        for chunk in _in_chunks(read(stored or headers[:1])):  # with no column, no rows are counted
+        # With no column, no rows are counted.
+        stored = [header for header in headers if header in chosen] or headers[:1]
+        empty = pa.Table.from_batches([], table.schema).select(stored)
+        batches = table.batches(Request(stored, piece.start, piece.stop, chunk_rows(empty)))
+        for chunk in _in_chunks(chain([empty], batches)):
             columns = {}
             for header, name in chosen.items():
                 if header in headers:
@@ -179,79 +174,8 @@ def _naming(piece: Piece) -> Iterator[None]:
 
 
 def group_sizes(piece: Piece) -> list[int]:
-    """Return the number of rows in each of the file's row groups, or record batches."""
-    with _naming(piece), piece.source.open() as file:
-        if piece.source.name.lower().endswith(PARQUET_SUFFIXES):
-            return _row_group_sizes(parquet.read_metadata(file))
-        return ipc.batch_sizes(file)
-
-
-Reader = Callable[[list[str]], Iterator[pa.Table]]
-
-
-@contextmanager
-def _opened(
-    piece: Piece, names: Collection[str]
-) -> Iterator[tuple[list[str], dict[str, range], Reader]]:
-    """Give the file's column names, its range index, and a function that streams some columns."""
-    source = piece.source
-    if source.name.lower().endswith(CSV_SUFFIXES):
-        with source.as_local() as path:
-            batches = read_csv(path, names)
-            empty = next(batches)
-            rows = () if piece.stop == 0 else batches
-            yield empty.column_names, {}, lambda _: chain([empty], rows)
-    elif source.name.lower().endswith(PARQUET_SUFFIXES):
-        with source.open() as file:
-            reader = parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
-            index = range_index(schema := reader.schema_arrow, reader.metadata.num_rows)
-            yield schema.names, index, partial(_parquet_batches, reader, piece)
-    else:
-        is_mapped = source.is_local and Path(source.path).stat().st_size > MAPPED_FROM_BYTES
-        with pa.memory_map(source.path) if is_mapped else source.open() as file:
-            sizes = ipc.batch_sizes(file)
-            schema, batch = ipc.open_batches(file)
-            index = range_index(schema, sum(sizes))
-            yield schema.names, index, partial(_ipc_batches, schema, sizes, batch, piece)
-
-
-def _parquet_batches(reader: Any, piece: Piece, columns: list[str]) -> Iterator[pa.Table]:
-    empty = reader.schema_arrow.empty_table().select(columns)
-
-    def read(group: int) -> Any:
-        return reader.iter_batches(chunk_rows(empty), [group], columns, use_threads=False)
-
-    yield empty
-    yield from _between(piece, _row_group_sizes(reader.metadata), read)
-
-
-def _row_group_sizes(metadata: Any) -> list[int]:
-    return [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
-
-
-def _ipc_batches(
-    schema: pa.Schema,
-    sizes: list[int],
-    batch: Callable[[int], Any],
-    piece: Piece,
-    columns: list[str],
-) -> Iterator[pa.Table]:
-    yield pa.Table.from_batches([], schema).select(columns)
-    yield from _between(piece, sizes, lambda i: [batch(i).select(columns)])
-
-
-def _between(piece: Piece, sizes: list[int], read: Callable[[int], Any]) -> Iterator[pa.Table]:
-    """Yield the piece's rows from a file whose groups of rows have these ``sizes``."""
-    stop = sum(sizes) if piece.stop is None else piece.stop
-    for group, end in enumerate(accumulate(sizes)):
-        at = end - sizes[group]
-        for batch in read(group) if at < stop and end > piece.start else ():
-            skip = max(piece.start - at, 0)
-            if skip < len(batch):
-                yield pa.Table.from_batches([batch.slice(skip, stop - at - skip)])
-            at += len(batch)
-            if at >= stop:
-                return
+    with _naming(piece):
+        return piece.format.group_sizes(piece.source)
 
 
 def _in_chunks(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:

@@ -6,7 +6,6 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from pdt.storage.location import Location
-from pdt.tables.files import PARQUET_SUFFIXES
 from pdt.tables.listing import partition_of, table_files
 from pdt.tables.pieces import CHUNK_ROWS, Piece, group_sizes
 
@@ -86,7 +85,7 @@ def plan_shards(
 
 
 def _starts(piece: Piece, size: int, whole_groups: bool) -> Sequence[int]:
-    if not (whole_groups and piece.file.name.lower().endswith(PARQUET_SUFFIXES)):
+    if not (whole_groups and piece.format.decodes_whole_groups):
         return range(0, piece.n_rows, size)
     starts = [0]
     for end in accumulate(group_sizes(piece)):

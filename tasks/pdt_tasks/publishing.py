@@ -7,7 +7,7 @@ from pdt.pipeline.publish import Manifest, publish_scored, publish_with, terms_o
 from pdt.pipeline.score import Scored
 from pdt.pipeline.steps import Predicted, Staged, Trained
 from pdt.pipeline.train import report_on
-from pdt.report.content import Report
+from pdt.report.report import Report
 from pdt.storage import saved
 from pdt.storage.location import Location
 from pdt.storage.publishing import MODEL, Output

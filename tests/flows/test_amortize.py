@@ -15,9 +15,9 @@ from pdt.models.source import UserObject
 from pdt.storage.location import Location
 from pdt.storage.publishing import Output
 from pdt_flows.amortize.binding import bind
-from pdt_flows.amortize.config import SimulatorConfig
 from pdt_flows.config_file import read_config
 from pdt_flows.examples import write_example
+from pdt_flows.simulator_config import SimulatorConfig
 
 SIMULATOR = """
 from pathlib import Path

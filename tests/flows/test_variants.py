@@ -20,10 +20,10 @@ from pdt.tables.joining import match_rows
 from pdt.tables.levels import UNKNOWN, find_levels, level_indices, level_names
 from pdt.tables.pieces import CHUNK_ROWS, copy_csv, read_piece
 from pdt.tables.shards import find_files
-from pdt_flows.amortize.config import SimulatorConfig
 from pdt_flows.binding import bind
 from pdt_flows.config import Config
 from pdt_flows.config_file import read_config
+from pdt_flows.simulator_config import SimulatorConfig
 
 DAYS = pd.date_range("2024-01-25", periods=20).repeat(2)
 CLEAN = pd.DataFrame(

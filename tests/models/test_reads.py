@@ -9,10 +9,10 @@ from pdt.errors import InputError
 from pdt.models.reads import with_current_reads
 from pdt.storage.work import content_key
 from pdt_flows.amortize import binding as simulators
-from pdt_flows.amortize.config import SimulatorConfig
 from pdt_flows.binding import bind
 from pdt_flows.config import Config
 from pdt_flows.config_file import read_config
+from pdt_flows.simulator_config import SimulatorConfig
 
 CODE = """
 from pathlib import Path

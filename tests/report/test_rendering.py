@@ -20,7 +20,7 @@ from pdt.evaluation.results import (
 )
 from pdt.models.diagnostics import Diagnostics
 from pdt.report import formatting, plots, tables
-from pdt.report.content import Report
+from pdt.report.report import Report
 
 CUT_OFF = "ADVI reached its iteration limit before it converged"
 COMPARISON = Comparison(

@@ -27,7 +27,7 @@ from pdt.tables.folders import read_rows
 from pdt.tables.headers import match_headers
 from pdt.tables.pieces import schema_of
 from pdt.tables.shards import find_files
-from pdt_flows.amortize.config import SimulatorConfig
+from pdt_flows.simulator_config import SimulatorConfig
 from pdt_flows.unused import refuse_unused
 
 SIMULATIONS = "simulations"

@@ -11,7 +11,6 @@ from pdt.storage.location import Location
 from pdt.storage.publishing import Output
 from pdt.storage.work import Work
 from pdt_flows.amortize.binding import NAMES, SIMULATIONS, bind, observations_of, split
-from pdt_flows.amortize.config import DEFAULT_BUDGET, SimulatorConfig
 from pdt_flows.artifacts import show_sentences, show_table
 from pdt_flows.config_file import read_config
 from pdt_flows.names import after_folder_of
@@ -19,6 +18,7 @@ from pdt_flows.policy import job_flow
 from pdt_flows.runtime.pool import Pool, task_pool
 from pdt_flows.runtime.progress import stage
 from pdt_flows.score import decide_rows
+from pdt_flows.simulator_config import DEFAULT_BUDGET, SimulatorConfig
 from pdt_tasks.amortizing import Dataset, evaluate_policy, simulate_chunk, train_policy
 from pdt_tasks.publishing import publish_run
 

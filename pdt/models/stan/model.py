@@ -4,7 +4,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -94,6 +94,12 @@ class StanModel:
             parameters=list(self._declared("parameters")),
             only_parameters=self.generated is not None,
         )
+
+    def fit_inputs(
+        self, rows: pd.DataFrame, hidden: tuple[str, ...]
+    ) -> tuple[object, pd.DataFrame]:
+        read = self.inputs.columns_read(by_hidden_inputs=True)
+        return replace(self, function=None), rows if read is None else rows[[*read, *hidden]]
 
     def thin(self, posterior: Posterior, n_draws: int) -> Posterior:
         return thin(posterior, n_draws)
