@@ -9,7 +9,8 @@ from pdt.evaluation.evidence import Evidence
 from pdt.evaluation.robust import centred_ranks
 
 COPY_GAP, FEWEST_PAIRS = 0.25, 8
-CORRELATED_SIGMAS = 3.0
+CORRELATED_SIGMAS = 3.3
+LAGS = range(1, 6)  # several, for series whose rows take turns
 BLOCK_LENGTHS = 8  # of the longest distance at which errors are correlated
 FEWEST_BLOCKS = 8
 N_COSINES = 12
@@ -54,8 +55,8 @@ def _blocks(evidence: Evidence) -> Indices:
         totals = centred_ranks(totals)  # or one holiday would hide the rest
     length, reach = 1, 0
     while len(totals) >= 2 * FEWEST_BLOCKS:
-        if totals[1:] @ totals[:-1] > CORRELATED_SIGMAS * (totals @ totals) / np.sqrt(len(totals)):
-            reach = length
+        chance = CORRELATED_SIGMAS * (totals @ totals) / np.sqrt(len(totals))
+        reach = max([reach, *(length * k for k in LAGS if totals[k:] @ totals[:-k] > chance)])
         totals, length = totals[:-1:2] + totals[1::2], 2 * length
     if not reach:
         return evidence.groups

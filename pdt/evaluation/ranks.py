@@ -13,15 +13,16 @@ from pdt.randomness import Purpose, stream
 
 N_LEGENDRE, N_COSINES = 4, 6
 FAR_TAIL = 0.005
-DEPARTURE_VARIANCE = 10.0  # of a z-score, where the predictive is wrong in that way
-LEAST_BAYES_FACTOR = 10.0
+# A wrong predictive gives this share of the z-scores this variance, in place of 1.
+DEPARTING_SHARE, DEPARTURE_VARIANCE = 0.25, 3.0
+LEAST_BAYES_FACTOR = 6.0  # which exact draws exceed about once in forty
 
 
 def is_miscalibrated(evidence: Evidence) -> bool:
-    """Weigh "one of the z-scores departs from zero" against "none does"."""
-    exponents = (1 - 1 / DEPARTURE_VARIANCE) * z_scores(evidence) ** 2 / 2
-    bayes_factor = np.exp(np.minimum(exponents, 100)).mean() / np.sqrt(DEPARTURE_VARIANCE)
-    return bool(bayes_factor > LEAST_BAYES_FACTOR)
+    """Weigh "some of the z-scores depart from zero" against "none does"."""
+    each = (1 - 1 / DEPARTURE_VARIANCE) * z_scores(evidence) ** 2 - np.log(DEPARTURE_VARIANCE)
+    mixed = np.logaddexp(np.log(1 - DEPARTING_SHARE), np.log(DEPARTING_SHARE) + each / 2)
+    return bool(mixed.sum() > np.log(LEAST_BAYES_FACTOR))
 
 
 def z_scores(evidence: Evidence) -> Array:
