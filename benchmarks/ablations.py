@@ -21,7 +21,7 @@ from benchmarks.suites import SUITES
 from pdt.correctors import blend
 from pdt.correctors.cross_fit import Family
 from pdt.correctors.curves.candidates import CANDIDATES
-from pdt.correctors.ratios import NAMES
+from pdt.correctors.ratios import NAME
 from pdt.decisions.constraints import BY_THE_MODEL
 from pdt.decisions.support import Support
 from pdt.storage.work import content_key
@@ -34,9 +34,7 @@ RULES = {
     "copies count once": {"pdt.evaluation.dependence._copies": lambda e: e.groups},
     "blocks of neighbours": {"pdt.evaluation.dependence._blocks": lambda e: e.groups},
     "unless sorted by outcome": {"pdt.evaluation.dependence._is_sorted_by_outcome": lambda e: 0},
-    "blending": {"pdt.correctors.blend.OVERDISPERSION": 0},
-    "wider resampling": {"pdt.correctors.blend.OVERDISPERSION": 1},
-    "shrinking by λ": {"pdt.correctors.priors.PRIOR_WEIGHTS": (0.0,)},
+    "blending": {"pdt.correctors.blend._weigh": lambda losses, _: _winner(losses)},
     "an equal say for each size": {"pdt.correctors.blend.N_BANDS": 1},
     "the outcomes' support": {"pdt.learning.proposal._best_support": lambda *_: Support()},
     "learned rounding": {"pdt.learning.proposal._best_rounding": lambda *_: BY_THE_MODEL},
@@ -46,12 +44,13 @@ RULES = {
     "item shifts": {"pdt.learning.backtests.add_item_shifts": lambda evidence, fit, *_: fit},
     "slow fading": {f"{SEARCH}.search.FADE_LENGTH": 0},
     "no fading for a useless model": {f"{SEARCH}.search.USELESS_SCATTER": np.inf},
-    "smoothed kinks": {f"{SEARCH}.batch._smoothing": lambda outcomes: 0.03},
-    "more decay with few rows": {f"{SEARCH}.batch.NETWORK_ROWS": 0},
     "positions by rank": {f"{SEARCH}.features.RANK_SHARE": 0},
     "a floor under noisy features": {f"{SEARCH}.features.NOISE_FLOOR": 1e-9},
-    "a robust centre": {f"{SEARCH}.pilot.HUBER": np.inf},
 }
+
+
+def _winner(losses):
+    return np.eye(losses.shape[1])[losses.sum(axis=0).argmin()]
 
 
 @dataclass(frozen=True)
@@ -105,7 +104,7 @@ def main(parts):
         trials = [(name, *each) for name, make in SUITES.items() for each in make(Path(scratch))]
     memory = {}
     on = results(trials, memory)
-    candidates = [*(each.name for each in CANDIDATES), *NAMES]
+    candidates = [*(each.name for each in CANDIDATES), NAME]
     for name in [*RULES, *candidates]:
         if not parts or any(part in name for part in parts):
             patches = RULES.get(name, {})

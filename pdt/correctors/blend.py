@@ -1,4 +1,4 @@
-"""Average the candidates, each weighted by how often it wins when the rows are resampled."""
+"""Average the candidates, each weighted by how near it comes to the best on held-out rows."""
 
 from collections.abc import Callable
 
@@ -6,9 +6,9 @@ import numpy as np
 import torch
 
 from pdt.arrays import Array, Indices
-from pdt.correctors.cross_fit import CrossFit, Family
+from pdt.correctors.cross_fit import CrossFit, Family, training_rows
 from pdt.correctors.curves.search import train_curves
-from pdt.correctors.priors import PRIOR_WEIGHTS, kept_share, weights_to_try
+from pdt.correctors.priors import PRIOR_WEIGHTS, kept_share
 from pdt.correctors.ratios import train_ratios
 from pdt.correctors.simple import SumCorrector
 from pdt.evaluation.evidence import Evidence
@@ -17,12 +17,8 @@ Trainer = Callable[[Evidence, Indices, np.random.Generator, torch.device], Famil
 
 FAMILIES: tuple[Trainer, ...] = (train_curves, train_ratios)
 
-N_RESAMPLES = 200
-MAX_BUCKETS = 200  # a fold
-# Resampling more widely than the bootstrap spreads the weight over near-equals, which loses less.
-OVERDISPERSION = 1.5
+N_BANDS, BAND_ROWS = 8, 50
 LEAST_SHARE = 0.02
-N_BANDS, BAND_ROWS, BAND_POWER = 8, 50, 1.0
 
 
 def learn_blend(
@@ -32,21 +28,19 @@ def learn_blend(
     rng: np.random.Generator,
     device: torch.device,
 ) -> CrossFit:
-    """Train every family of candidates, and blend them. With no ``prior_weight``, choose λ too."""
+    """Train every family of candidates, and blend them. A ``prior_weight`` fixes λ."""
     families = [family for train in FAMILIES if (family := train(evidence, folds, rng, device))]
     candidates = {name: each for family in families for name, each in family.held_out.items()}
     plug_in = evidence.summary.plug_in
     moves = np.column_stack(list(candidates.values())) - plug_in[:, None]
-    prior_weights = weights_to_try(prior_weight)
-    # An option is one candidate at one λ. Each row of `options` is its share of every candidate.
-    options = np.vstack([kept_share(weight) * np.eye(len(candidates)) for weight in prior_weights])
+    # An option is a row of shares: one candidate, as far as λ lets it move, or the plug-in.
+    options = kept_share(prior_weight or 0) * np.eye(len(candidates))
     if prior_weight is None:
         options = np.vstack([np.zeros(len(candidates)), options])
     losses = evidence.losses(evidence.feasible.clip(plug_in[:, None] + moves @ options.T))
     losses *= _size_weights(evidence, losses)[:, None]
-    totals = _resampled_totals(losses, evidence.clusters, folds, rng)
-    shares = _winners(totals.sum(axis=0)) @ options
-    without_fold = np.stack([_winners(totals.sum(axis=0) - own) @ options for own in totals])
+    weights = [_weigh(losses[rows], evidence.clusters[rows]) for rows in training_rows(folds).T]
+    without_fold, shares = weights[:-1] @ options, weights[-1] @ options
 
     chosen = dict(zip(candidates, shares.tolist(), strict=True))
     parts = [
@@ -57,7 +51,7 @@ def learn_blend(
     unshrunk = moves @ shares / (shares.sum() or 1)
     path = {
         weight: evidence.losses(evidence.choose(plug_in + kept_share(weight) * unshrunk))
-        for weight in sorted({*PRIOR_WEIGHTS, *prior_weights})
+        for weight in sorted({*PRIOR_WEIGHTS, prior_weight or 0.0})
     }
     return CrossFit(
         parts[0] if len(parts) == 1 else SumCorrector(tuple(parts)),
@@ -77,30 +71,22 @@ def _size_weights(evidence: Evidence, losses: Array) -> Array:
         for rows, risk in zip(
             bands, risks.clip(risks[known].min(), risks[known].max()), strict=True
         ):
-            weights[rows] = risk**-BAND_POWER
+            weights[rows] = 1 / risk
     return weights
 
 
-def _resampled_totals(
-    losses: Array, clusters: Indices, folds: Indices, rng: np.random.Generator
-) -> Array:
-    """Return each option's total loss, (n_folds, N_RESAMPLES, n_options), under random weights.
+def _weigh(losses: Array, clusters: Indices) -> Array:
+    """Weigh each option by exp(-z), where it loses z standard errors more than the best one.
 
-    Clusters share a weight in buckets, which bounds the work and leaves the variance as it is.
+    An erratic option's error counts as no more than a typical one's. Slight weights are dropped.
     """
     finite = np.isfinite(losses).all(axis=0)
-    regrets = np.where(finite, losses, 0)
-    regrets -= regrets[:, [finite.argmax()]]
-    n_folds = int(folds.max()) + 1
-    buckets = np.zeros((n_folds * MAX_BUCKETS, losses.shape[1]))
-    np.add.at(buckets, folds * MAX_BUCKETS + clusters % MAX_BUCKETS, regrets)
-    weights = 1 + OVERDISPERSION * (rng.exponential(size=(n_folds, N_RESAMPLES, MAX_BUCKETS)) - 1)
-    totals = weights @ buckets.reshape(n_folds, MAX_BUCKETS, -1)
-    return np.where(finite, totals, 1e300)
-
-
-def _winners(totals: Array) -> Array:
-    """Return how often each option wins. Rare winners are dropped, to keep the corrector small."""
-    wins = np.bincount(totals.argmin(axis=1), minlength=totals.shape[1]) / len(totals)
-    wins[wins < min(LEAST_SHARE, wins.max())] = 0
-    return np.asarray(wins / wins.sum())
+    best = np.where(finite, losses.sum(axis=0), np.inf).argmin()
+    regrets = np.where(finite, losses, 0) - np.nan_to_num(losses[:, [best]], posinf=0)
+    centred = regrets - regrets.mean(axis=0)
+    errors = np.array([np.linalg.norm(np.bincount(clusters, each)) for each in centred.T])
+    errors = np.minimum(errors, np.median(errors)).clip(1e-300)
+    weights = finite * np.exp(-(regrets.sum(axis=0) / errors).clip(0, 700))
+    weights[best] = 1
+    weights[weights < LEAST_SHARE * weights.sum()] = 0
+    return np.asarray(weights / weights.sum())

@@ -1,6 +1,6 @@
-"""Correctors that multiply the plug-in, for rows of very different size."""
+"""A corrector that multiplies the plug-in, for rows of very different size."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,18 +15,17 @@ from pdt.evaluation.robust import central_range
 
 LEAST_RANGE = 4  # times the smallest size
 N_BANDS, N_GUESSES = 6, 21
-NAMES = ("multiple", "multiple by size")
+NAME = "multiple"
 
 
 @dataclass(frozen=True)
 class RatioCorrector(Corrector):
-    """Adds to the plug-in the share ``intercept + slope × log(plug-in)`` of itself.
+    """Adds to the plug-in the share ``excess`` of itself.
 
     Beyond the logarithms ``low`` and ``high`` the share fades to none, over one more such range.
     """
 
-    intercept: float
-    slope: float
+    excess: float
     low: float
     high: float
 
@@ -35,19 +34,17 @@ class RatioCorrector(Corrector):
         log_size = np.log(size)
         inside = np.clip(log_size, self.low, self.high)
         trust = np.maximum(1 - np.abs(log_size - inside) / (self.high - self.low), 0)
-        corrected: Array = summary.plug_in + trust * size * (self.intercept + self.slope * inside)
+        corrected: Array = summary.plug_in + trust * size * self.excess
         return corrected
 
 
 @dataclass(frozen=True)
 class Ratios:
     held_out: dict[str, Array]
-    lines: Array  # (n_candidates, 2): intercept and slope
-    limits: tuple[float, float]
+    on_all_rows: RatioCorrector
 
     def corrector(self, shares: Array) -> RatioCorrector:
-        intercept, slope = shares @ self.lines
-        return RatioCorrector(float(intercept), float(slope), *self.limits)
+        return replace(self.on_all_rows, excess=float(shares[0] * self.on_all_rows.excess))
 
 
 def train_ratios(evidence: Evidence, folds: Indices, *_: object) -> Ratios | None:
@@ -63,17 +60,15 @@ def train_ratios(evidence: Evidence, folds: Indices, *_: object) -> Ratios | Non
     ):
         return None
     limits = float(log_size.min()), float(log_size.max())
-    *others, lines = (_lines(evidence[rows & positive]) for rows in trains)
-    held_out = np.empty((len(NAMES), len(evidence)))
-    for fold, fitted in enumerate(others):
-        for decisions, (intercept, slope) in zip(held_out, fitted, strict=True):
-            corrector = RatioCorrector(intercept, slope, *limits)
-            decisions[folds == fold] = corrector(summary[folds == fold], evidence.loss)
-    return Ratios(dict(zip(NAMES, held_out, strict=True)), lines, limits)
+    *others, on_all_rows = (
+        RatioCorrector(_best_ratio(evidence[rows & positive]) - 1, *limits) for rows in trains
+    )
+    by_fold = np.array([corrector(summary, evidence.loss) for corrector in others])
+    return Ratios({NAME: by_fold[folds, np.arange(len(folds))]}, on_all_rows)
 
 
-def _lines(evidence: Evidence) -> Array:
-    """Find the best ratio in each band of size, and fit a constant and a line through those."""
+def _best_ratio(evidence: Evidence) -> float:
+    """Average the best ratios of the bands of size, so that small rows count as large ones do."""
     size = evidence.summary.plug_in
     bands = np.array_split(np.argsort(size), np.clip(len(size) // 40, 1, N_BANDS))
     band_of = np.empty(len(size), dtype=np.intp)
@@ -83,10 +78,5 @@ def _lines(evidence: Evidence) -> Array:
     guesses = np.array(
         [np.quantile(evidence.outcomes[rows] / size[rows], levels) for rows in bands]
     )
-    excess = (
-        minimise(lambda r: np.bincount(band_of, evidence.losses(size * r[band_of])), guesses) - 1
-    )
-    centres = np.array([np.log(size[rows]).mean() for rows in bands])
-    offsets = centres - centres.mean()
-    slope = offsets @ excess / (offsets @ offsets or 1)
-    return np.array([[excess.mean(), 0], [excess.mean() - slope * centres.mean(), slope]])
+    best = minimise(lambda r: np.bincount(band_of, evidence.losses(size * r[band_of])), guesses)
+    return float(best.mean())

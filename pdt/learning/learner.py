@@ -16,7 +16,7 @@ from pdt.randomness import Purpose, stream
 
 Method = Literal["committee", "paper", "quantile"]
 
-N_FOLDS = 5
+N_FOLDS = 10
 MIN_ROWS = 30
 MIN_GROUPS = 5
 MAX_ROWS = 60_000

@@ -1,1 +1,1 @@
-"""Smooth correctors: shifts, lines, curves and small networks, trained as one batch."""
+"""Smooth correctors: shifts and curves, trained as one batch."""

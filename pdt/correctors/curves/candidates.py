@@ -1,4 +1,4 @@
-"""The correctors that compete, from a plain shift to a network."""
+"""The correctors that compete, from a plain shift to a detailed curve."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -17,8 +17,7 @@ class Start(IntEnum):
 
     PLUG_IN = 0
     CONSTANT = 1
-    LINE = 2
-    CENTRE = 3
+    CENTRE = 2
 
 
 class Unit(IntEnum):
@@ -40,14 +39,13 @@ def prior_variances(by_column: Mapping[str, float], smoothness: float = 2) -> Ar
 
 @dataclass(frozen=True)
 class Candidate:
-    """A corrector that decides ``start + unit × (basis @ weights + network)``."""
+    """A corrector that decides ``start + unit × (basis @ weights)``."""
 
     name: str
     start: Start
     unit: Unit
     terms: Mapping[str, float] = field(default_factory=dict)
     smoothness: float = 2
-    decay: float | None = None  # the network's weight decay, if there is a network
 
     @property
     def variances(self) -> Array:
@@ -67,24 +65,11 @@ def _curve(strength: float) -> dict[str, float]:
     return {name: share * strength for name, share in shares.items()}
 
 
-_LINE = {"location": FREE}
-
 CANDIDATES = (
     Candidate("constant", Start.CONSTANT, Unit.FIXED),
     Candidate("shift", Start.PLUG_IN, Unit.FIXED),
     Candidate("shift in units of spread", Start.PLUG_IN, Unit.SPREAD),
-    Candidate("line", Start.LINE, Unit.FIXED, _LINE),
-    Candidate("line with spread", Start.LINE, Unit.FIXED, {**_LINE, "spread": 1}),
-    Candidate("gentle curve", Start.PLUG_IN, Unit.SPREAD, _curve(0.03), 3),
-    Candidate("curve", Start.PLUG_IN, Unit.SPREAD, _curve(0.3), 3),
-    Candidate("detailed curve", Start.PLUG_IN, Unit.SPREAD, _curve(0.3), 1.5),
     Candidate("curve from the constant", Start.CONSTANT, Unit.FIXED, _curve(0.1), 3),
-    Candidate("curve from the line", Start.LINE, Unit.SCALE, _curve(0.5), 3),
-    Candidate("centre and scale", Start.CENTRE, Unit.SCALE),
-    Candidate("centre and scale with a gentle curve", Start.CENTRE, Unit.SCALE, _curve(0.02), 3),
     Candidate("centre and scale with a curve", Start.CENTRE, Unit.SCALE, _curve(0.2), 3),
     Candidate("centre and scale with a detailed curve", Start.CENTRE, Unit.SCALE, _curve(0.2), 1.5),
-    Candidate("network", Start.CENTRE, Unit.SCALE, _curve(0.02), 3, decay=0.2),
-    Candidate("network from the line", Start.LINE, Unit.FIXED, _curve(0.02), 3, decay=0.1),
 )
-WITH_NETWORK = np.array([candidate.decay is not None for candidate in CANDIDATES])

@@ -7,7 +7,7 @@ import numpy as np
 
 from pdt.arrays import Array, Mask
 from pdt.correctors.curves.candidates import Unit
-from pdt.correctors.curves.features import Features, Rows, network_inputs
+from pdt.correctors.curves.features import Features, Rows
 from pdt.correctors.curves.pilot import scale_from
 from pdt.correctors.network import run_networks
 from pdt.decisions.corrector import Corrector
@@ -22,7 +22,7 @@ def units_of(rows: Rows, log_scale: Array) -> Array:
 
 @dataclass(frozen=True)
 class CurveCorrector(Corrector):
-    """Decides ``kept × plug-in + sum over units of unit × (basis @ weights + networks)``.
+    """Decides ``kept × plug-in + sum over units of unit × (basis @ weights)``.
 
     With ``follows_model``, a row beyond the training range keeps the correction at the range's
     edge. That fades to none over one more range's width, or over ``fade_length`` times its own
@@ -32,17 +32,18 @@ class CurveCorrector(Corrector):
     features: Features
     kept: float
     weights: Array  # (n_columns, 4): one column for each Unit, then the pilot's log scale
-    layers: tuple[Array, ...]
-    network_weights: Array  # (n_networks, 3)
     follows_model: bool = True
     fade_length: float = 0.0
+    # Only format version 1 has networks. Their outputs add to the units' multiples.
+    layers: tuple[Array, ...] = ()
+    network_weights: Array | None = None
 
     def __call__(self, summary: Summary, loss: Loss) -> Array:
         rows = self.features.rows(summary, loss)
         combined = self.features.combine(rows, self.weights)
         multiples, log_scale = combined[:, : len(Unit)], combined[:, len(Unit)]
-        if len(self.network_weights):
-            outputs = run_networks(self.layers, network_inputs(rows, self.features))
+        if self.network_weights is not None and len(self.network_weights):
+            outputs = run_networks(self.layers, _network_inputs(rows, self.features))
             multiples += outputs @ self.network_weights
         learned = np.einsum("ij,ij->i", multiples, units_of(rows, log_scale))
         at_edge = summary.plug_in - rows.overshoot
@@ -55,3 +56,9 @@ class CurveCorrector(Corrector):
 
     def outside(self, summary: Summary) -> Mask:
         return self.features.outside(summary)
+
+
+def _network_inputs(rows: Rows, features: Features) -> Array:
+    """Return the networks' inputs, (n_rows, 8): two positions, the lines and the shapes."""
+    positions = 3.5 * (rows.positions[:2] - 0.5) * features.amplitude[:2, None]
+    return np.vstack([positions, rows.linear[1:].clip(-4, 4)]).astype(np.float32).T

@@ -138,12 +138,6 @@ class Features:
         return total
 
 
-def network_inputs(rows: Rows, features: Features) -> Array:
-    """Return the networks' inputs, (n_rows, 8): two positions, the lines and the shapes."""
-    positions = 3.5 * (rows.positions[:2] - 0.5) * features.amplitude[:2, None]
-    return np.vstack([positions, rows.linear[1:].clip(-4, 4)]).astype(np.float32).T
-
-
 def _measure(summary: Summary, loss: Loss, least_spread: float) -> Array:
     """Return location, log spread, log odds, skewness, kurtosis and the plug-in's reach."""
     spread = summary.spread + least_spread

@@ -19,7 +19,6 @@ SCALE = prior_variances(
     {"location cosine": 1, "spread cosine": 0.1, "spread": 0.5, "location": 0.1}, 4
 )
 STRENGTHS = np.logspace(-4, 2, 19)
-HUBER = 2.5  # residuals count in full up to this many times their typical size
 MAX_LOG_SCALE = 4.0
 BLOCK_ROWS = 1024
 
@@ -37,7 +36,7 @@ def scale_from(log_scale: Array) -> Array:
 
 
 def fit_pilot(basis: Array, outcomes: Array) -> Pilot:
-    """Alternate a robust weighted fit of the centre and a gamma regression of the scale."""
+    """Alternate a weighted fit of the centre and a gamma regression of the scale."""
     line, constant = prior_variances({"location": FREE}), prior_variances({})
     weights, log_scale = np.ones(len(basis)), np.zeros(basis.shape[1])
     for _ in range(3):
@@ -47,7 +46,7 @@ def fit_pilot(basis: Array, outcomes: Array) -> Pilot:
         working = np.log(scale) + np.minimum(sizes / scale - 1, 5)
         log_scale = _smooth(basis, working, np.ones(len(basis)), constant, SCALE)
         scale = scale_from(basis @ log_scale)
-        weights = 1 / (scale * np.maximum(scale, sizes / HUBER))
+        weights = scale**-2
     return Pilot(centre, log_scale)
 
 

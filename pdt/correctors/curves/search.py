@@ -10,9 +10,9 @@ import torch
 from pdt.arrays import Array, Indices, Mask
 from pdt.correctors.cross_fit import training_rows
 from pdt.correctors.curves.batch import Batch
-from pdt.correctors.curves.candidates import CANDIDATES, WITH_NETWORK, Start, Unit
+from pdt.correctors.curves.candidates import CANDIDATES, Start, Unit
 from pdt.correctors.curves.corrector import CurveCorrector, units_of
-from pdt.correctors.curves.features import COLUMNS, Features, Rows, network_inputs
+from pdt.correctors.curves.features import COLUMNS, Features, Rows
 from pdt.correctors.curves.pilot import fit_pilot
 from pdt.evaluation.evidence import Evidence
 from pdt.evaluation.robust import robust_scale, winsorised
@@ -47,20 +47,16 @@ class Curves:
     features: Features
     starts: Starts
     weights: Array
-    layers: tuple[Array, ...]
     follows_model: bool
 
     def corrector(self, shares: Array) -> CurveCorrector:
         by_unit = shares[:, None] * np.eye(len(Unit))[UNITS]
         weights = self.starts.weights(self.weights) @ by_unit
         weights[:, Unit.FIXED] += self.starts.base @ shares
-        used = shares[WITH_NETWORK] > 0
         return CurveCorrector(
             self.features,
             kept=float(1 - shares @ (1 - KEPT)),
             weights=np.column_stack([weights, self.starts.log_scale]),
-            layers=tuple(layer[used] for layer in self.layers),
-            network_weights=(self.starts.step[:, None] * by_unit)[WITH_NETWORK][used],
             follows_model=self.follows_model,
             fade_length=FADE_LENGTH,
         )
@@ -82,17 +78,15 @@ def train_curves(
     origins += evidence.summary.plug_in[:, None, None] * KEPT
     origins += units * np.stack([each.multiple for each in starts])
     steps = units * np.stack([each.step for each in starts])
-    batch = Batch(evidence, basis, network_inputs(rows, features), origins, steps, trains, device)
-    weights, layers, corrections = batch.train(rng)
+    weights = Batch(evidence, basis, origins, steps, trains, device).train(rng)
     own_fold = np.arange(len(folds)), folds
+    corrections = np.tensordot(basis, weights, axes=1)
     held_out = origins[own_fold] + steps[own_fold] * corrections[own_fold]
-    on_all_rows = slice(-WITH_NETWORK.sum(), None)
     return Curves(
         held_out={each.name: column for each, column in zip(CANDIDATES, held_out.T, strict=True)},
         features=features,
         starts=starts[-1],
-        weights=weights[:, -1].astype(np.float64),
-        layers=tuple(layer[on_all_rows] for layer in layers),
+        weights=weights[:, -1],
         follows_model=not _is_useless(evidence),
     )
 
@@ -131,8 +125,6 @@ def _starts(evidence: Evidence, rows: Rows, basis: Array, unit: float, trains: M
     middle = float(np.median(seen.outcomes))
     pilot = fit_pilot(seen_basis, (seen.outcomes - middle) / unit)
     bases = np.zeros((len(Start), len(COLUMNS)))
-    bases[Start.LINE, 1] = _slope(seen_basis[:, 1], seen.outcomes)
-    bases[Start.LINE, 0] = np.median(seen.outcomes - seen_basis @ bases[Start.LINE])
     bases[Start.CENTRE] = unit * pilot.centre
     bases[[Start.CONSTANT, Start.CENTRE], 0] += middle
     units = units_of(rows, basis @ pilot.log_scale)[trains]
