@@ -43,7 +43,7 @@ RULES = {
     "dropping poor refits": {"pdt.learning.committee.DROP_SIGMAS": 30},
     "item shifts": {"pdt.learning.backtests.add_item_shifts": lambda evidence, fit, *_: fit},
     "slow fading": {f"{SEARCH}.search.FADE_LENGTH": 0},
-    "no fading for a useless model": {f"{SEARCH}.search.USELESS_SCATTER": np.inf},
+    "following only as far as the rows allow": {f"{SEARCH}.search._share_to_follow": lambda e: 1},
     "positions by rank": {f"{SEARCH}.features.RANK_SHARE": 0},
     "a floor under noisy features": {f"{SEARCH}.features.NOISE_FLOOR": 1e-9},
 }

@@ -24,15 +24,15 @@ def units_of(rows: Rows, log_scale: Array) -> Array:
 class CurveCorrector(Corrector):
     """Decides ``kept × plug-in + sum over units of unit × (basis @ weights)``.
 
-    With ``follows_model``, a row beyond the training range keeps the correction at the range's
-    edge. That fades to none over one more range's width, or over ``fade_length`` times its own
-    size if that is more. Without it, the model's differences between rows have proved false.
+    A row beyond the training range keeps the correction at the range's edge. That fades to none
+    over one more range's width, or over ``fade_length`` times its own size if that is more. A model
+    that has proved to exaggerate is instead followed from the edge by the share ``follows_model``.
     """
 
     features: Features
     kept: float
     weights: Array  # (n_columns, 4): one column for each Unit, then the pilot's log scale
-    follows_model: bool = True
+    follows_model: float = 1.0
     fade_length: float = 0.0
     # Only format version 1 has networks. Their outputs add to the units' multiples.
     layers: tuple[Array, ...] = ()
@@ -47,9 +47,9 @@ class CurveCorrector(Corrector):
             multiples += outputs @ self.network_weights
         learned = np.einsum("ij,ij->i", multiples, units_of(rows, log_scale))
         at_edge = summary.plug_in - rows.overshoot
-        if not self.follows_model:
-            return cast(Array, self.kept * at_edge + learned)
         correction = learned - (1 - self.kept) * at_edge
+        if self.follows_model < 1:
+            return cast(Array, at_edge + correction + self.follows_model * rows.overshoot)
         stretch = np.maximum(np.abs(correction) * (self.fade_length / self.features.width[0]), 1)
         trust = np.maximum(1 - rows.remoteness / stretch, 0)
         return cast(Array, summary.plug_in + trust * correction)

@@ -12,7 +12,7 @@ from pdt.correctors.cross_fit import training_rows
 from pdt.correctors.curves.batch import Batch
 from pdt.correctors.curves.candidates import CANDIDATES, Start, Unit
 from pdt.correctors.curves.corrector import CurveCorrector, units_of
-from pdt.correctors.curves.features import COLUMNS, Features, Rows
+from pdt.correctors.curves.features import COLUMNS, NOISE_FLOOR, Features, Rows
 from pdt.correctors.curves.pilot import fit_pilot
 from pdt.evaluation.evidence import Evidence
 from pdt.evaluation.robust import robust_scale, winsorised
@@ -20,7 +20,6 @@ from pdt.evaluation.robust import robust_scale, winsorised
 KEPT = np.array([candidate.start == Start.PLUG_IN for candidate in CANDIDATES], dtype=np.float64)
 UNITS = np.array([candidate.unit for candidate in CANDIDATES])
 FADE_LENGTH = 4.0
-USELESS_SCATTER = 1.5
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Curves:
     features: Features
     starts: Starts
     weights: Array
-    follows_model: bool
+    follows_model: float
 
     def corrector(self, shares: Array) -> CurveCorrector:
         by_unit = shares[:, None] * np.eye(len(Unit))[UNITS]
@@ -87,18 +86,24 @@ def train_curves(
         features=features,
         starts=starts[-1],
         weights=weights[:, -1],
-        follows_model=not _is_useless(evidence),
+        follows_model=_share_to_follow(evidence),
     )
 
 
-def _is_useless(evidence: Evidence) -> bool:
-    """Tell whether the model's errors scatter far more than the outcomes themselves.
+def _share_to_follow(evidence: Evidence) -> float:
+    """Return the steepest slope of outcomes on forecasts that the rows allow, from 0 to 1.
 
-    It then claims large differences between rows, and they are false. A model that has met only
-    rows that are alike claims none, and may well be right about one that is not.
+    A model that exaggerates the differences between rows will do so beyond them too. One that has
+    met only rows that are alike has shown nothing, and may well be right about one that is not.
     """
-    errors = evidence.outcomes - evidence.summary.location
-    return robust_scale(errors) > USELESS_SCATTER * robust_scale(evidence.outcomes)
+    location, spread = evidence.summary.location, evidence.summary.spread
+    x, y = location - location.mean(), evidence.outcomes - evidence.outcomes.mean()
+    signal = x @ x - len(x) * (NOISE_FLOOR * np.median(spread)) ** 2
+    if not signal > 0:
+        return 1.0
+    residuals = y - x * (x @ y) / (x @ x)
+    error = np.linalg.norm(np.bincount(evidence.clusters, x * residuals))
+    return float(np.clip((x @ y + 2 * max(error, np.linalg.norm(x * spread))) / signal, 0, 1))
 
 
 def _typical_error(evidence: Evidence) -> float:
