@@ -156,7 +156,7 @@ CASES = {
     "spike-target": Case(spike_and_nuisance, 0.5, NONZERO, EFFECT, first),
     "spike-no-target": Case(spike_and_nuisance, 0.5, NONZERO, EFFECT),
     "rare-effect": Case(spike(0.97), 0.3, NONZERO, EFFECT),
-    "narrow-spike": Case(spike(0.5, 1e-4), 0.5, wrong_call(lambda t: abs(t) > 1e-3), EFFECT),
+    "narrow-spike": Case(spike(0.4, 1e-4), 0.5, wrong_call(lambda t: abs(t) > 1e-3), EFFECT),
     "censored": Case(lambda z: z[:, :1].clip(-0.5, 1), 0.5, wrong_call(lambda t: t < 1), EFFECT),
     "three-atoms": Case(three_atoms, 0.3, wrong_call(lambda t: np.isin(t, [-1.5, 0.3, 2])), EFFECT),
     "zero-inflated": Case(zero_inflated, 0.5, NONZERO, EFFECT),
@@ -194,6 +194,7 @@ def without_index(data, grid, theta, features=train_costs._features):
 
 ABLATIONS = {
     "atoms": patch.object(target_scale, "ATOM_EXCESS", np.inf),
+    "peak": patch.object(target_scale, "_peaked", target_scale._heavy_tailed),
     "reweighting": patch.object(train_costs, "MOST_NOISE_TO_REGRESS", np.inf),
     "regression": patch.object(train_costs, "MOST_NOISE_TO_REGRESS", -1),
     "tails": patch.object(Tails, "stretch", lambda self, theta, steps=1: theta),

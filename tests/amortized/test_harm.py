@@ -11,8 +11,8 @@ from pdt import amortized
 from pdt.amortized.tails import Tails
 
 
-@pytest.mark.parametrize("name", ["spike", "three-atoms"])
-def test_an_atom_keeps_its_probability(name):
+@pytest.mark.parametrize("name", ["spike", "three-atoms", "narrow-spike"])
+def test_an_atom_or_a_narrow_spike_keeps_its_probability(name):
     case = replace(CASES[name])
     policy, x = case.fit(seed=0), case.joint[0]
     chances = case.joint[2].sum(axis=1)

@@ -15,6 +15,7 @@ MOST_ATOMS = 32
 ATOM_EXCESS = 3  # times as frequent as a typical value
 LEVEL_BLUR = 0.1
 EDGE_MARGIN = 0.005  # of the range; a smaller one would spend most values on the edges
+PEAK_SHARE = 0.1
 HEAD_START = 0.02  # of the unchanged target, in log likelihood a row
 
 
@@ -58,7 +59,7 @@ def _is_discrete(levels: Array, n_rows: int) -> bool:
 def _continuous(target: Array) -> tuple[Array, Array, Array]:
     """Choose the warp under which the target is likeliest to be Gaussian."""
     ends = Tails.learn(target[:, None]).stretch(np.array([[target.min()], [target.max()]]))[:, 0]
-    kinds = [_unchanged, _heavy_tailed, _bounded, *[_logarithmic] * bool(target.min() > 0)]
+    kinds = [_unchanged, _heavy_tailed, _peaked, _bounded, *[_logarithmic] * bool(target.min() > 0)]
     warps = (kind(target, ends) for kind in kinds)
     warp = max(warps, key=lambda each: each.log_slope - np.log(each.warped.std()))
     return warp.warped, warp.points, warp.values.clip(*ends)
@@ -80,7 +81,18 @@ def _logarithmic(target: Array, ends: Array) -> _Warp:
 
 def _heavy_tailed(target: Array, ends: Array) -> _Warp:
     centre = np.median(target)
-    width = np.median(np.abs(target - centre)[target != centre])
+    return _asinh(target, ends, centre, np.median(np.abs(target - centre)[target != centre]))
+
+
+def _peaked(target: Array, ends: Array) -> _Warp:
+    """Magnify the densest values: a narrow spike would fall between evenly spaced ones."""
+    levels = np.unique(target)
+    count = max(int(PEAK_SHARE * len(levels)), 1)
+    widths = levels[count:] - levels[:-count]
+    return _asinh(target, ends, levels[widths.argmin() + count // 2], widths.min())
+
+
+def _asinh(target: Array, ends: Array, centre: float, width: float) -> _Warp:
     warped, points = (np.arcsinh((each - centre) / width) for each in (target, ends))
     log_slope, points = -np.log(np.hypot(width, target - centre)).mean(), _spanned(points)
     return _Warp(warped, log_slope, points, centre + width * np.sinh(points))
