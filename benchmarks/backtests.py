@@ -70,4 +70,9 @@ def gains(trial):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         table = pd.DataFrame({name: gains(trial) for name, trial in cases(Path(scratch))}).T
-    print("Gain over the plug-in, in percent", table.round(1), table.mean().round(1), sep="\n")
+    print(
+        "Gain over the plug-in, in percent",
+        table.round(1).to_string(),
+        table.mean().round(1),
+        sep="\n",
+    )

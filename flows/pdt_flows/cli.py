@@ -26,7 +26,7 @@ class Format(StrEnum):
     ARROW = "arrow"
 
 
-class Job(StrEnum):
+class ScheduledJob(StrEnum):
     TRAIN = "train"
     SCORE = "score"
     EVALUATE = "evaluate"
@@ -184,7 +184,8 @@ def serve(
     date: Annotated[datetime.datetime | None, _day("Run this date's jobs once, and exit.")] = None,
     until: Annotated[datetime.datetime | None, _day("Go on from --date to this one.")] = None,
     job: Annotated[
-        list[Job] | None, typer.Option(help="With --date, a job to run whether or not it is due.")
+        list[ScheduledJob] | None,
+        typer.Option(help="With --date, a job to run whether or not it is due."),
     ] = None,
     overrides: Overrides = None,
 ) -> None:
@@ -201,7 +202,7 @@ def serve(
 
     if job:
         job_settings(config, overrides or ())  # an unknown key is named as such
-        trains = [Job.TRAIN] * (Job.SCORE in job)  # if it finds no run
+        trains = [ScheduledJob.TRAIN] * (ScheduledJob.SCORE in job)  # if it finds no run
         idle = idle_keys(overrides or (), [*job, *trains])
         refuse_idle([key for key in idle if not key.endswith(".cron")], "no --job reads it")
     arguments = config, Location.of(out), overrides or ()

@@ -15,7 +15,7 @@ from pdt.evaluation.robust import robust_scale
 from pdt.learning.findings import Findings
 from pdt.learning.gate import gate
 from pdt.learning.learner import enough_to_learn
-from pdt.learning.main_fit import against_main_fit, distances_from_main
+from pdt.learning.main_fit import against_main_fit
 from pdt.learning.proposal import Proposal, uncorrected
 from pdt.learning.scheme import ByFit, Scheme, with_range_of_all_fits
 
@@ -116,4 +116,6 @@ def _agrees_with_main(evidence: Evidence, owners: Indices, probes: ByFit) -> Mas
     refits = np.unique(owners)
     errors = evidence.outcomes - evidence.summary.location
     reach = DISAGREEMENT * min(robust_scale(errors[owners == fit]) for fit in refits)
-    return np.isin(owners, refits[distances_from_main(probes, refits.tolist()) <= reach])
+    gaps = np.abs([probes[fit].summary.plug_in - probes[MAIN].summary.plug_in for fit in refits])
+    distances = np.ma.masked_invalid(gaps).mean(axis=1).filled(np.inf)
+    return np.isin(owners, refits[distances <= reach])

@@ -5,8 +5,7 @@ own optimism: its risk on the rows that it left out, less that on all rows (Burm
 committee's is that of its members, and the main fit's that of the refits which lie nearest to it.
 """
 
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,6 +24,44 @@ Term = tuple[float, Array, Indices]  # a weight, losses, and the groups of their
 OPTIMISM_ERROR = 0.05  # of its size: a refit is not quite like the main fit
 
 
+@dataclass(frozen=True)
+class Refit:
+    """A refit's losses, with their groups: on the probe rows, and on the rows that it left out.
+
+    ``distance`` is from the main fit's plug-in. ``left_out`` marks those rows among the probe rows.
+    """
+
+    distance: float
+    everywhere: tuple[Array, Indices]
+    unseen: tuple[Array, Indices]
+    left_out: Mask
+
+    def optimism(self, weight: float, control: Array) -> list[Term]:
+        """Return the risk on unseen rows, less that on the probe rows.
+
+        Left-out rows may be easy or hard by chance. The main fit saw all rows alike, so its losses
+        are a ``control`` variate for that, as far as the probe rows include those rows.
+        """
+        (losses, groups), left_out = self.everywhere, self.left_out
+        terms = [(weight, *self.unseen), (-weight, losses, groups)]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            centred = control - control.mean()
+            slope = np.nan_to_num(centred @ losses / (centred @ centred)).clip(0, 1)
+        if share := weight * slope * min(left_out.sum() / len(self.unseen[0]), 1):
+            terms += [(-share, control[left_out], groups[left_out]), (share, control, groups)]
+        return terms
+
+    @property
+    def growth(self) -> float:
+        """The optimism of a fit on all rows, as a multiple of this one's, as in the .632+ rule.
+
+        With more rows, a model fits each one less closely, unless it memorises them.
+        """
+        risk, unseen_risk = self.everywhere[0].mean(), self.unseen[0].mean()
+        memorised = 1 - risk / unseen_risk if 0 <= risk < unseen_risk < np.inf else 0
+        return float(1 / (1 - min(self.left_out.mean(), 0.5) * memorised))
+
+
 def against_main_fit(
     proposal: Proposal, held_out: Evidence, owners: Indices, probes: ByFit, labels: Indices
 ) -> Comparison:
@@ -35,29 +72,39 @@ def against_main_fit(
     if not len(main):
         return proposal.comparison
     correctors = {fit: member.corrector for member in rule.members for fit in member.fits}
-    nearness = _nearness(distances_from_main(probes, refits))
-    membership = np.isin(refits, list(correctors)) / len(correctors.keys() - {MAIN})
-
     order = np.argsort(labels)
     groups = held_out.clusters[
         order[np.searchsorted(labels[order], main.groups).clip(max=len(order) - 1)]
     ]
     final = rule.decide({fit: each.summary for fit, each in probes.items()}).decision
-    their_losses, our_losses = main.losses(main.plug_in), main.losses(final)
-    theirs, ours = [], [(1.0, our_losses, groups)]
-    for fit, near, member in zip(refits, nearness, membership, strict=True):
-        mine, probe = owners == fit, probes[fit]
-        rows, left_out = held_out[mine], np.isin(main.groups, labels[mine])
-        optimism = partial(_optimism, groups, their_losses, held_out.clusters[mine], left_out)
-        unseen, everywhere = rows.losses(rows.plug_in), main.losses(probe.plug_in)
-        weight = near * _for_all_rows(unseen.mean(), everywhere.mean(), left_out.mean())
-        theirs += optimism(weight, unseen, everywhere)
-        if member:
-            alone = rule.make_feasible(correctors[fit](probe.summary, rule.loss), probe.summary)
-            unseen = rows.losses(proposal.decisions[mine])
-            ours += optimism(member, unseen, main.losses(alone))
+    their_losses = main.losses(main.plug_in)
+
+    def seen_as(fit: int, everywhere: Array, unseen: Array) -> Refit:
+        mine = owners == fit
+        return Refit(
+            distance=float(np.abs(everywhere - main.plug_in).mean()),
+            everywhere=(main.losses(everywhere), groups),
+            unseen=(held_out[mine].losses(unseen[mine]), held_out.clusters[mine]),
+            left_out=np.isin(main.groups, labels[mine]),
+        )
+
+    neighbours, members = [], []
+    for fit in refits:
+        summary, nearest = probes[fit].summary, seen_as(fit, probes[fit].plug_in, held_out.plug_in)
+        if fit in correctors:
+            alone = rule.make_feasible(correctors[fit](summary, rule.loss), summary)
+            members.append(seen_as(fit, alone, proposal.decisions))
+            # A sound main fit is more like a poor refit once that is corrected.
+            nearest = members[-1] if members[-1].distance < nearest.distance / 2 else nearest
+        neighbours.append(nearest)
+    theirs, ours = [(1.0, their_losses, groups)], [(1.0, main.losses(final), groups)]
+    for each, weight in zip(neighbours, _nearness(neighbours), strict=True):
+        theirs += each.optimism(weight * each.growth, control=their_losses)
+    for each in members:
+        ours += each.optimism(1 / len(members), control=their_losses)
+
     n_groups = held_out.n_clusters
-    their_risk, their_totals = _sum_of_means([(1.0, their_losses, groups), *theirs], n_groups)
+    their_risk, their_totals = _sum_of_means(theirs, n_groups)
     our_risk, our_totals = _sum_of_means(ours, n_groups)
     if not np.isfinite(their_risk - our_risk):
         return proposal.comparison
@@ -77,45 +124,6 @@ def against_main_fit(
     )
 
 
-def distances_from_main(probes: ByFit, refits: list[int]) -> Array:
-    """Return how far each refit's plug-in lies from the main fit's, as a mean over rows."""
-    gaps = np.abs([probes[fit].summary.plug_in - probes[MAIN].summary.plug_in for fit in refits])
-    known = np.isfinite(gaps)
-    return np.asarray(np.where(known, gaps, 0).sum(axis=1) / np.maximum(known.sum(axis=1), 1))
-
-
-def _for_all_rows(unseen_risk: float, risk: float, share_left_out: float) -> float:
-    """Return the main fit's optimism as a multiple of a refit's, as the .632+ bootstrap does.
-
-    With more rows, a model fits each one less closely, unless it memorises them.
-    """
-    memorised = 1 - risk / unseen_risk if 0 <= risk < unseen_risk < np.inf else 0
-    return 1 / (1 - min(share_left_out, 0.5) * memorised)
-
-
-def _optimism(
-    groups: Indices,
-    control: Array,
-    unseen_groups: Indices,
-    left_out: Mask,
-    weight: float,
-    unseen: Array,
-    everywhere: Array,
-) -> list[Term]:
-    """Return a refit's risk on its ``unseen`` rows, less that on the probe rows.
-
-    Left-out rows may be easy or hard by chance. The main fit saw all rows alike, so its losses
-    are a control variate for that, as far as the probe rows include those rows.
-    """
-    terms = [(weight, unseen, unseen_groups), (-weight, everywhere, groups)]
-    with np.errstate(invalid="ignore"):
-        centred = control - control.mean()
-        slope = np.nan_to_num(centred @ everywhere / (centred @ centred)).clip(0, 1)
-    if share := weight * slope * min(left_out.sum() / len(unseen), 1):
-        terms += [(-share, control[left_out], groups[left_out]), (share, control, groups)]
-    return terms
-
-
 def _in_common(probes: ByFit) -> dict[int, Evidence]:
     """Keep the rows that every fit can predict, with the outcomes that the main fit imputes."""
     usable = np.all([each.usable for each in probes.values()], axis=0)
@@ -125,8 +133,9 @@ def _in_common(probes: ByFit) -> dict[int, Evidence]:
     return {fit: each[ordinary] for fit, each in known.items()}
 
 
-def _nearness(distances: Array) -> Array:
+def _nearness(refits: list[Refit]) -> Array:
     """Return weights that sum to one, by the inverse square of the distances."""
+    distances = np.array([each.distance for each in refits])
     weights = np.maximum(distances, max(np.median(distances) / 100, 1e-100)) ** -2.0
     return np.asarray(weights / weights.sum())
 

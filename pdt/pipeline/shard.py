@@ -21,7 +21,7 @@ from pdt.tables.columns import Columns
 from pdt.tables.files import to_frame
 from pdt.tables.pieces import Piece, chunk_rows, group_sizes, read_piece
 from pdt.tables.repeats import hash_rows
-from pdt.tables.shards import Layout, Shard
+from pdt.tables.shards import DatasetShape, Shard
 
 Format = Literal["parquet", "arrow"]
 Ids = dict[str, int | str | None]
@@ -106,7 +106,7 @@ def score_shard(
     return receipt, {**files, ID_HASHES: b"".join(hashes)}
 
 
-def copied_columns(scorer: Scorer, chunk: pa.Table, layout: Layout) -> pa.Table:
+def copied_columns(scorer: Scorer, chunk: pa.Table, layout: DatasetShape) -> pa.Table:
     """Return what goes from the input to the output, in types that all the files share."""
 
     def shared(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -178,7 +178,7 @@ def _merged(scorer: Scorer, pieces: list[Piece]) -> Iterator[pa.Table]:
     yield pa.concat_tables(waiting)
 
 
-def _for_file(copied: pa.Table, piece: Piece, layout: Layout, n_rows: int) -> dict[str, Any]:
+def _for_file(copied: pa.Table, piece: Piece, layout: DatasetShape, n_rows: int) -> dict[str, Any]:
     """Leave out the columns that the file's folders hold."""
     partition = piece.partition_values
     columns = {name: copied[name] for name in copied.column_names if name not in partition}

@@ -17,14 +17,14 @@ BYTES_A_ROW = 16
 FILE_OVERHEAD_ROWS = 200  # what opening a file costs, in rows' worth of work
 
 
-class Layout(NamedTuple):
+class DatasetShape(NamedTuple):
     """What all the shards of a job do alike, so that their files make one dataset."""
 
     as_columns: tuple[str, ...] = ()  # the partition keys that are not written as folders
     as_text: bool = False  # whole numbers and dates, since CSV files give theirs as text
 
     @classmethod
-    def of(cls, files: Sequence[Piece], dated: bool) -> "Layout":
+    def of(cls, files: Sequence[Piece], dated: bool) -> "DatasetShape":
         """pandas cannot read hive's folder for a null, so a key that has one becomes a column.
 
         A ``dated`` output keeps its folders, as all its dates must be laid out alike.
@@ -36,7 +36,7 @@ class Layout(NamedTuple):
 class Shard:
     """One task's rows. It is no dataclass, or Prefect would search each piece for futures."""
 
-    def __init__(self, pieces: Sequence[Piece], layout: Layout) -> None:
+    def __init__(self, pieces: Sequence[Piece], layout: DatasetShape) -> None:
         self.pieces, self.layout = tuple(pieces), layout
 
     @property
@@ -62,7 +62,7 @@ def plan_shards(
     Parquet is entered only at the start of a row group. Where reading is much of the work, as for
     stored draws, ``whole_groups`` spares each shard the rows before its own.
     """
-    layout = Layout.of(files, dated)
+    layout = DatasetShape.of(files, dated)
     counted = [_counted(piece) for piece in files]
     n_rows = sum(piece.n_rows for piece in counted)
     n_bytes = sum(piece.n_rows for piece in files) * BYTES_A_ROW

@@ -91,10 +91,11 @@ def train_curves(
 
 
 def _share_to_follow(evidence: Evidence) -> float:
-    """Return the steepest slope of outcomes on forecasts that the rows allow, from 0 to 1.
+    """Return the steepest slope of outcomes on forecasts that the rows allow, up to 1.
 
     A model that exaggerates the differences between rows will do so beyond them too. One that has
     met only rows that are alike has shown nothing, and may well be right about one that is not.
+    One whose slope may be 0, but not 1, is useless.
     """
     location, spread = evidence.summary.location, evidence.summary.spread
     x, y = location - location.mean(), evidence.outcomes - evidence.outcomes.mean()
@@ -103,7 +104,8 @@ def _share_to_follow(evidence: Evidence) -> float:
         return 1.0
     residuals = y - x * (x @ y) / (x @ x)
     error = np.linalg.norm(np.bincount(evidence.clusters, x * residuals))
-    return float(np.clip((x @ y + 2 * max(error, np.linalg.norm(x * spread))) / signal, 0, 1))
+    slope, margin = x @ y / signal, 2 * max(error, np.linalg.norm(x * spread)) / signal
+    return float(min(slope + margin, 1)) if slope + margin >= 1 or slope > margin else 0.0
 
 
 def _typical_error(evidence: Evidence) -> float:
