@@ -3,7 +3,8 @@
     python -m benchmarks.ablations [PART OF A NAME...]
 
 For each suite, the table gives the rise in true risk in percent, as a mean over its cases. "Worst"
-is the largest rise in any one case, or in its smallest quarter of rows.
+is the largest rise in any one case, or in its smallest quarter of rows. "Covered" is how often
+the verdict's interval covers the true gain, in the simulated suites.
 """
 
 import sys
@@ -42,6 +43,12 @@ RULES = {
     "one corrector for refits that agree": {"pdt.learning.committee.DISAGREEMENT": 0},
     "dropping poor refits": {"pdt.learning.committee.DROP_SIGMAS": 30},
     "item shifts": {"pdt.learning.backtests.add_item_shifts": lambda evidence, fit, *_: fit},
+    "judging against the main fit": {
+        "pdt.learning.committee.against_main_fit": lambda proposal, *_: proposal.comparison
+    },
+    "intervals widened": {
+        f"pdt.learning.{name}.CROSS_VALIDATION_ALLOWANCE": 1 for name in ("proposal", "main_fit")
+    },
     "slow fading": {f"{SEARCH}.search.FADE_LENGTH": 0},
     "following only as far as the rows allow": {f"{SEARCH}.search._share_to_follow": lambda e: 1},
     "positions by rank": {f"{SEARCH}.features.RANK_SHARE": 0},
@@ -95,7 +102,9 @@ def worth(off, on):
     rise = 100 * (off / on - 1)[["risk", "smallest quarter"]]
     by_suite = rise["risk"].groupby("suite", sort=False).mean()
     worst = rise.max(axis=1)
-    return {**by_suite.round(2), "worst": round(worst.max(), 1), "in": worst.idxmax()[1]}
+    covered = off.loc[["draws", "refits"], "covered"].mean()
+    suites = ", ".join(f"{suite} {value:.2f}" for suite, value in by_suite.items())
+    return f"{suites}; worst {worst.max():.1f}, in {worst.idxmax()[1]}; covered {covered:.0%}"
 
 
 def main(parts):
@@ -104,13 +113,14 @@ def main(parts):
         trials = [(name, *each) for name, make in SUITES.items() for each in make(Path(scratch))]
     memory = {}
     on = results(trials, memory)
+    print(f"all on: {worth(on, on)}")
     candidates = [*(each.name for each in CANDIDATES), NAME]
     for name in [*RULES, *candidates]:
         if not parts or any(part in name for part in parts):
             patches = RULES.get(name, {})
             retrains = any(target.startswith(SEARCH) for target in patches)
             off = results(trials, {} if retrains else memory, patches, hidden=(name,))
-            print(name, worth(off, on), flush=True)
+            print(f"{name}: {worth(off, on)}", flush=True)
 
 
 if __name__ == "__main__":

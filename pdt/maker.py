@@ -112,10 +112,11 @@ def fit(
     bounds, step
         Decisions stay within the bounds, and are whole multiples of the step.
     method
-        ``"committee"`` blends many correctors, and keeps the plug-in if they do not help.
+        ``"committee"`` blends several correctors, or keeps the plug-in.
         ``"paper"`` is the paper's network, and ``"quantile"`` its quantile-only decision maker.
     prior_weight
-        λ. The larger it is, the closer decisions stay to the plug-in. None cross-validates it.
+        λ. The larger it is, the closer decisions stay to the plug-in. None lets held-out
+        rows decide how close.
     n_quantiles
         B, the number of quantiles that summarise a row.
 

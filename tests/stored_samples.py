@@ -109,6 +109,7 @@ MAKERS = {
     "quantile": (pdt.TiltedLoss(0.8), {"method": "quantile"}),
     "constant": (pdt.AbsoluteLoss(), {}),
     "plug-in": (pdt.TiltedLoss(0.8), {}),
+    "amounts": (pdt.SquaredLoss(), {}),
 }
 POLICIES = {
     "parameters": (distance, amortized.Interval(-4, 4), {}),
@@ -139,6 +140,8 @@ def decisions(folder):
     """Return what each sample decides now."""
     found = {}
     for name, (loss, _) in MAKERS.items():
+        if not (folder / "makers" / name).exists():  # a later version added it
+            continue
         maker = pdt.load(folder / "makers" / name, loss)
         found[f"makers/{name}"] = maker.decide(NEW_DRAWS, draw_axis=1, columns=NEW_MARGINS)
     for name, (cost, *_) in POLICIES.items():
@@ -166,8 +169,11 @@ def write_makers(folder):
         rows = slice(20 if name == "constant" else None)
         bias = {"plug-in": 0, "constant": 9}.get(name, 1.5)
         outcomes = seen.round() if name == "counts" else seen
+        given = draws[rows] + bias
+        if name == "amounts":
+            given, outcomes = 1.5 * np.exp(means + (draws - means) / 4), np.exp(means[:, 0])
         options = options | {"columns": {"margin": columns["margin"][rows]}, "draw_axis": 1}
-        pdt.fit(draws[rows] + bias, outcomes[rows], loss, **options).save(folder / name)
+        pdt.fit(given, outcomes[rows], loss, **options).save(folder / name)
 
 
 def write_policies(folder):

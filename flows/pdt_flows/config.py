@@ -163,7 +163,7 @@ class Prior(Section):
     kind: Literal["plug_in", "bootstrap"] = "plug_in"
     """Eq. 4, or for `method: paper`, Eq. 5 from the refits."""
     weight: float | None = Field(default=None, ge=0)
-    """λ. The larger, the closer decisions stay to the model's. Null cross-validates it."""
+    """λ. The larger, the closer decisions stay to the model's. Null lets held-out rows decide."""
 
 
 class Tls(Section):

@@ -49,15 +49,20 @@ def estimate_mean(values: Array, clusters: Indices) -> Estimate:
     return Estimate(mean, float(np.sqrt(variance)) / len(values), n_groups)
 
 
-def gain(evidence: Evidence, decisions: Array, rival: Array) -> Estimate:
+def gain(evidence: Evidence, decisions: Array, rival: Array, *, as_share: bool = False) -> Estimate:
     """Return how much less ``decisions`` lose per row than ``rival`` does.
 
     At a far level, the outcomes that would favour the rival are rare, and a sample without any
     makes a false gain look certain. So the error allows for one such outcome that was not seen.
+    With ``as_share``, it is the error of the gain's share of the rival's risk, times that risk.
     """
+    theirs = evidence.losses(rival)
     with np.errstate(invalid="ignore"):
-        savings = evidence.losses(rival) - evidence.losses(decisions)
-    estimate = estimate_mean(np.where(decisions == rival, 0, savings), evidence.clusters)
+        savings = np.where(decisions == rival, 0, theirs - evidence.losses(decisions))
+    estimate = estimate_mean(savings, evidence.clusters)
+    if as_share and 0 < estimate.value < theirs.mean() < np.inf:
+        unexplained = savings - theirs * (estimate.value / theirs.mean())
+        estimate = replace(estimate, error=estimate_mean(unexplained, evidence.clusters).error)
     reach = np.ptp(evidence.outcomes - decisions)
     favouring = np.clip(rival, decisions - reach, decisions + reach)
     if not evidence.loss.takes_any_outcome:
@@ -77,7 +82,7 @@ def compare(
 
     def against(rival: Array) -> tuple[float, ConfidenceInterval]:
         risk = float(evidence.losses(rival).mean())
-        return risk, gain(evidence, decisions, rival).interval(allowance)
+        return risk, gain(evidence, decisions, rival, as_share=True).interval(allowance)
 
     (plug_in_risk, over_plug_in), (constant_risk, over_constant) = map(
         against, (evidence.plug_in, constant)
