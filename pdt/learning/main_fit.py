@@ -18,6 +18,7 @@ from pdt.evaluation.robust import outliers
 from pdt.learning.proposal import CROSS_VALIDATION_ALLOWANCE, Proposal
 from pdt.learning.scheme import ByFit
 from pdt.learning.screening import complete
+from pdt.randomness import Purpose, stream
 
 Term = tuple[float, Array, Indices]  # a weight, losses, and the groups of their rows
 
@@ -35,6 +36,7 @@ class Refit:
     everywhere: tuple[Array, Indices]
     unseen: tuple[Array, Indices]
     left_out: Mask
+    uninformed_risk: float  # of its decisions for unseen rows, shuffled
 
     def optimism(self, weight: float, control: Array) -> list[Term]:
         """Return the risk on unseen rows, less that on the probe rows.
@@ -57,9 +59,11 @@ class Refit:
 
         With more rows, a model fits each one less closely, unless it memorises them.
         """
-        risk, unseen_risk = self.everywhere[0].mean(), self.unseen[0].mean()
-        memorised = 1 - risk / unseen_risk if 0 <= risk < unseen_risk < np.inf else 0
-        return float(1 / (1 - min(self.left_out.mean(), 0.5) * memorised))
+        share, unseen_risk = min(self.left_out.mean(), 0.5), self.unseen[0].mean()
+        with np.errstate(invalid="ignore", divide="ignore"):
+            seen_risk = unseen_risk - (unseen_risk - self.everywhere[0].mean()) / (1 - share)
+            memorised = (unseen_risk - seen_risk) / (self.uninformed_risk - seen_risk)
+        return float(1 / (1 - share * np.nan_to_num(memorised).clip(0, 1)))
 
 
 def against_main_fit(
@@ -81,11 +85,13 @@ def against_main_fit(
 
     def seen_as(fit: int, everywhere: Array, unseen: Array) -> Refit:
         mine = owners == fit
+        rows, shuffled = held_out[mine], stream(0, Purpose.SUBSAMPLE).permutation(unseen[mine])
         return Refit(
             distance=float(np.abs(everywhere - main.plug_in).mean()),
             everywhere=(main.losses(everywhere), groups),
-            unseen=(held_out[mine].losses(unseen[mine]), held_out.clusters[mine]),
+            unseen=(rows.losses(unseen[mine]), held_out.clusters[mine]),
             left_out=np.isin(main.groups, labels[mine]),
+            uninformed_risk=float(rows.losses(shuffled).mean()),
         )
 
     neighbours, members = [], []
