@@ -12,7 +12,7 @@ import torch
 
 import pdt
 from benchmarks.measuring import best_time, show
-from pdt.correctors.curves.candidates import CANDIDATES, N_NETWORKS
+from pdt.correctors.curves.candidates import CANDIDATES
 from pdt.correctors.curves.features import COLUMNS
 from pdt.learning.learner import N_FOLDS
 
@@ -21,24 +21,12 @@ N_ROWS, N_STEPS, BATCH_SIZE = 2000, 300, 256
 
 def one_by_one(device):
     """Train each candidate on each fold alone, in plain torch, for as many steps as the search."""
-    linear, relu = torch.nn.Linear, torch.nn.ReLU
     inputs, outcomes = (
         torch.randn(N_ROWS, len(COLUMNS), device=device),
         torch.randn(N_ROWS, device=device),
     )
-    for candidate in list(range(len(CANDIDATES))) * (N_FOLDS + 1):
-        layers = [linear(len(COLUMNS), 1)]
-        if candidate < N_NETWORKS:
-            layers = [
-                linear(len(COLUMNS), 20),
-                relu(),
-                linear(20, 20),
-                relu(),
-                linear(20, 10),
-                relu(),
-                linear(10, 1),
-            ]
-        model = torch.nn.Sequential(*layers).to(device)
+    for _ in range(len(CANDIDATES) * (N_FOLDS + 1)):
+        model = torch.nn.Linear(len(COLUMNS), 1).to(device)
         optimiser = torch.optim.Adam(model.parameters(), lr=0.03)
         for rows in torch.randint(N_ROWS, (N_STEPS, BATCH_SIZE), device=device):
             optimiser.zero_grad()

@@ -69,6 +69,19 @@ def test_tensors_get_the_decisions_of_numpy_without_leaving_their_device(
 
 
 @pytest.mark.parametrize("device", ["cpu", CUDA])
+def test_amounts_of_all_sizes_are_decided_as_in_numpy(device):
+    rng = np.random.default_rng(0)
+    sizes = 10 ** rng.uniform(0, 3, (300, 1))
+    draws, outcomes = 2 * sizes * rng.lognormal(0, 0.2, (300, 100)), rng.normal(sizes, sizes / 9)
+    maker = pdt.fit(draws, outcomes[:, 0], pdt.SquaredLoss(), draw_axis=1)
+
+    there = maker.decide(kept_on(device, 5 * draws), draw_axis=1)
+
+    assert maker.report.chosen["multiple"] > 0
+    assert there == pytest.approx(maker.decide(5 * draws, draw_axis=1), rel=1e-5)
+
+
+@pytest.mark.parametrize("device", ["cpu", CUDA])
 def test_counts_in_a_tensor_are_learned_from_and_decided_as_in_numpy(device):
     rng = np.random.default_rng(0)
     rates = rng.gamma(2, 1, 600)

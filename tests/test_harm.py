@@ -29,6 +29,8 @@ def test_exact_draws_are_kept_and_no_fault_is_named(name):
         ("biased, sorted by outcome", 0.8),
         ("sizes to 10,000, 20% high, squared", 0.8),
         ("a table of costs", 0.95),
+        ("biased, a mistyped outcome", 0.55),
+        ("biased, an absurd forecast", 0.55),
     ],
 )
 def test_no_quarter_by_size_is_harmed(name, most_risk):
@@ -37,6 +39,17 @@ def test_no_quarter_by_size_is_harmed(name, most_risk):
     assert result["risk"] <= most_risk
     assert result["worst quarter"] <= 1.1
     assert result["negative"] == 0
+
+
+def test_a_model_that_doubles_all_differences_is_followed_about_half_way():
+    rng = np.random.default_rng(0)
+    means = rng.normal(size=(2000, 1))
+    draws, outcomes = rng.normal(2 * means, size=(2000, 200)), rng.normal(means[:, 0])
+    maker = pdt.fit(draws, outcomes, SQUARED, draw_axis=1)
+
+    far = maker.decide(rng.normal([[-100], [100]], size=(2, 200)), draw_axis=1)
+
+    assert far == pytest.approx([-50, 50], rel=0.15)
 
 
 def test_best_sellers_get_large_decisions_and_count_in_the_report():
