@@ -4,7 +4,7 @@
 
 For each suite, the table gives the rise in true risk in percent, as a mean over its cases. "Worst"
 is the largest rise in any one case, or in its smallest quarter of rows. "Covered" is how often
-the verdict's interval covers the true gain, in the simulated suites.
+the verdict's interval covers the true gain, among the corrected trials of `draws` and `refits`.
 """
 
 import sys
@@ -27,7 +27,7 @@ from pdt.decisions.constraints import BY_THE_MODEL
 from pdt.decisions.support import Support
 from pdt.storage.work import content_key
 
-SEARCH = "pdt.correctors.curves"
+SEARCH, COMMITTEE = "pdt.correctors.curves", "pdt.learning.committee"
 # For each rule, what stands in for the names that hold it.
 RULES = {
     "the test of ranks": {"pdt.learning.gate.is_miscalibrated": lambda evidence: True},
@@ -39,7 +39,8 @@ RULES = {
     "an equal say for each size": {"pdt.correctors.blend.N_BANDS": 1},
     "the outcomes' support": {"pdt.learning.proposal._best_support": lambda *_: Support()},
     "learned rounding": {"pdt.learning.proposal._best_rounding": lambda *_: BY_THE_MODEL},
-    "a corrector for each refit": {"pdt.learning.committee.DISAGREEMENT": np.inf},
+    "a corrector for each refit": {f"{COMMITTEE}.Committee._cross_fit_each": lambda *_: {}},
+    "telling fits that disagree": {"pdt.learning.committee.DISAGREEMENT": np.inf},
     "one corrector for refits that agree": {"pdt.learning.committee.DISAGREEMENT": 0},
     "dropping poor refits": {"pdt.learning.committee.DROP_SIGMAS": 30},
     "item shifts": {"pdt.learning.backtests.add_item_shifts": lambda evidence, fit, *_: fit},
@@ -102,7 +103,8 @@ def worth(off, on):
     rise = 100 * (off / on - 1)[["risk", "smallest quarter"]]
     by_suite = rise["risk"].groupby("suite", sort=False).mean()
     worst = rise.max(axis=1)
-    covered = off.loc[["draws", "refits"], "covered"].mean()
+    simulated = off.loc[["draws", "refits"]]
+    covered = 1 - (1 - simulated["covered"]).sum() / (1 - simulated["kept"]).sum()
     suites = ", ".join(f"{suite} {value:.2f}" for suite, value in by_suite.items())
     return f"{suites}; worst {worst.max():.1f}, in {worst.idxmax()[1]}; covered {covered:.0%}"
 

@@ -190,6 +190,10 @@ CASES = {
     "lumpy demand in packs": Case(
         pdt.TiltedLoss(0.7), 500, near(3, 0.5), poisson, lumpy, options={"step": 6},
     ),
+    "mostly zero, far too high, in packs": Case(
+        HIGH, 2000, near(0.3, 1.2), lambda rng, rates: rng.poisson(3 * rates), poisson,
+        options={"step": 6},
+    ),
     "overdispersed, in packs": Case(
         HIGH, 500, near(20, 0.5), poisson, overdispersed, options={"step": 12},
     ),

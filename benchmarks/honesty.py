@@ -50,11 +50,13 @@ class Regression:
     bend: float = 0.0
     astray: float = 0.0
     width: float = 1.0
+    signal: float = 1.0
+    fails: float = 0.0  # the share of its seeds on which it learns nothing
 
     def rows(self, rng, n_rows):
         inputs = rng.normal(size=(n_rows, self.n_inputs))
         line = inputs.sum(axis=1) / np.sqrt(self.n_inputs)
-        return np.column_stack([np.ones(n_rows), inputs]), line + self.bend * line**2
+        return np.column_stack([np.ones(n_rows), inputs]), self.signal * line + self.bend * line**2
 
     def fit(self, rng, design, outcomes):
         """Return a function from a design to its draws."""
@@ -67,6 +69,8 @@ class Regression:
             mean = mean * rng.uniform(0.3, 1) + rng.normal(0, 0.3 / np.sqrt(len(mean)), len(mean))
             mean[0] += rng.normal()
             sigma *= rng.uniform(1, 2)
+        if self.fails and rng.random() < self.fails:
+            mean = rng.normal(size=len(mean))
         weights = rng.multivariate_normal(mean, sigma**2 * covariance, N_DRAWS // 2)
         return lambda new: new @ weights.T + sigma * rng.standard_normal((len(new), len(weights)))
 
@@ -77,6 +81,7 @@ MODELS = {
     "too narrow, 40 inputs": Regression(n_inputs=40, width=0.6),
     "astray on half of the seeds": Regression(astray=0.5),
     "the same, 40 inputs": Regression(n_inputs=40, astray=0.5),
+    "fails on a third of the seeds": Regression(signal=5, fails=1 / 3),
     "always astray": Regression(astray=1),
 }
 

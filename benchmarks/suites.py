@@ -39,13 +39,14 @@ def draws(folder):
 
 
 def refits(folder):
+    work = Work(Location.of(folder / "work"))
     for name in honesty.MODELS:
         for seed in range(6):
             yield name, honesty.with_refits(name, 300, seed)
     write_example("radon", folder, None)
     for seed in range(11, 23):
         config = read_config(Config, folder / "config.yaml", [f"seed={seed}"])
-        yield "radon", trials.of_job(*bind(config), Work(Location.of(folder / "work")))
+        yield "radon", trials.of_job(*bind(config), work)
 
 
 def over_time(folder):

@@ -60,6 +60,18 @@ def test_fits_that_share_a_flaw_share_one_corrector():
     assert excess_risk(decisions, NEW, 0.7) < 0.02
 
 
+def test_fits_that_differ_slightly_get_a_corrector_each_where_that_matters():
+    rng, scheme = np.random.default_rng(0), Committee(Learner(), Resampling(count=3))
+    inputs, rows = rng.uniform(-1, 1, 1500), np.arange(1500)
+    outcomes = 3 * np.sin(9 * inputs) + rng.normal(0, 0.5, 1500)
+    probes = {
+        fit: evidence_of(2 * inputs + by, outcomes, rng) for fit, by in enumerate((0, 0.3, -0.3, 0))
+    }
+    held_out = {fit: probes[fit][scheme.split(rows, fit).held_out] for fit in (1, 2, 3)}
+
+    assert len(scheme.learn(held_out, probes).rule.members) == 3
+
+
 def test_sound_fits_leave_the_main_fits_plug_in():
     findings, _ = committee([shifted(0)] * 4)
 

@@ -10,7 +10,7 @@ from pdt.correctors.cross_fit import CrossFit
 from pdt.decisions.rule import MAIN, Member
 from pdt.evaluation.dependence import with_dependent_rows_grouped
 from pdt.evaluation.evidence import Evidence
-from pdt.evaluation.gains import estimate_mean
+from pdt.evaluation.gains import estimate_mean, gain
 from pdt.evaluation.robust import robust_scale
 from pdt.learning.findings import Findings
 from pdt.learning.gate import gate
@@ -28,8 +28,8 @@ DROPPED = "refits dropped"
 class Committee(Scheme):
     """Poor fits are each wrong in their own way, and need a corrector each.
 
-    Fits that agree are better served by one corrector, which learns from all their rows and reads
-    their average predictive.
+    Fits that agree may be better served by one corrector, which learns from all their rows and
+    reads their average predictive. Held-out rows choose.
     """
 
     refits_decide = True
@@ -39,19 +39,14 @@ class Committee(Scheme):
         evidence = with_dependent_rows_grouped(as_given)
         folds = self.learner.folds(evidence)
         like_main = _agrees_with_main(evidence, owners, probes)
-        apart = not like_main.all()
 
         def propose(corrects: bool) -> Proposal:
-            own = self._cross_fit_each(evidence, owners, folds) if corrects and apart else {}
-            if own:
-                fit = _joined(own)
-            else:
-                fit = self.learner.cross_fit(evidence, folds) if corrects else uncorrected(evidence)
+            fit, own = uncorrected(evidence), {}
+            if corrects:
+                fit, own = self._cross_fit(evidence, owners, folds, agree=bool(like_main.all()))
             kept = _competitive(evidence, owners, fit.held_out)
-            if apart and corrects:
-                members = [Member((each,), own.get(each, fit).corrector) for each in kept]
-            else:
-                members = [Member((MAIN, *kept), fit.corrector)]
+            members = [Member((each,), own[each].corrector) for each in kept if own]
+            members = members or [Member((MAIN, *kept), fit.corrector)]
             proposal = Proposal.of(evidence, folds, fit, self.learner, tuple(members))
             comparison = against_main_fit(proposal, evidence, owners, probes, as_given.groups)
             return replace(proposal, comparison=comparison)
@@ -61,6 +56,18 @@ class Committee(Scheme):
         if findings.rule.members:
             counts += Counter({DROPPED: len(set(owners) - set(findings.rule.fits))})
         return replace(findings, counts=dict(counts))
+
+    def _cross_fit(
+        self, evidence: Evidence, owners: Indices, folds: Indices, *, agree: bool
+    ) -> tuple[CrossFit, dict[int, CrossFit]]:
+        """Return the held-out decisions, and each refit's corrector unless all share one."""
+        own = self._cross_fit_each(evidence, owners, folds)
+        if own and not agree:
+            return _joined(own), own
+        shared = self.learner.cross_fit(evidence, folds)
+        if own and gain(evidence, _joined(own).held_out, shared.held_out).value > 0:
+            return _joined(own), own
+        return shared, {} if agree else dict.fromkeys(np.unique(owners).tolist(), shared)
 
     def _cross_fit_each(
         self, evidence: Evidence, owners: Indices, folds: Indices
