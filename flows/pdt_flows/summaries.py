@@ -1,5 +1,8 @@
 """The few lines that a command prints at its end."""
 
+import json
+from collections.abc import Iterator
+
 from pdt.amortized.report import PolicyReport
 from pdt.errors import PdtError
 from pdt.pipeline.publish import Manifest
@@ -8,7 +11,7 @@ from pdt.report import tables
 from pdt.report.phrases import warnings_of
 from pdt.report.report import Report
 from pdt.report.text import table_lines
-from pdt.storage.publishing import DECISIONS, Output
+from pdt.storage.publishing import DECISIONS, MANIFEST, Output
 
 
 def of_training(report: Report, output: Output) -> str:
@@ -18,6 +21,8 @@ def of_training(report: Report, output: Output) -> str:
         lines += ["", f"{title} risk on {tables.sample_size(comparison)} ({report.loss})"]
         lines += table_lines(tables.risk_table(comparison))
     lines += [f"{n:,} {what}" for what, n in report.counts.items() if ": " in what]
+    manifest = ((output.current() or output.root) / MANIFEST).read_bytes()
+    lines += _on_drift(Manifest(**json.loads(manifest)))
     return "\n".join([*lines, "", where(output, DECISIONS), where(output, "report.html")])
 
 
@@ -30,15 +35,19 @@ def of_amortizing(report: PolicyReport, output: Output) -> str:
 def of_scoring(manifest: Manifest, output: Output) -> str:
     lines = ["", f"Decided {manifest.decided:,} of {manifest.rows:,} rows."]
     lines += [f"  {count:,} have no decision: {why}" for why, count in manifest.failures.items()]
-    if manifest.drifted:
-        lines.append(f"  {manifest.drifted:,} show drift: they lie outside the training range")
-        lines += [f"    {name_row(ids)}" for ids in manifest.drifted_ids]
-        if 0 < len(manifest.drifted_ids) < manifest.drifted:
-            lines.append("    and others, which the column drifted marks")
+    lines += _on_drift(manifest)
     lines += [f"Warning: {warning}" for warning in manifest.warnings]
     if manifest.code:
         lines.append(f"The run keeps code, which scoring runs: {', '.join(manifest.code)}")
     return "\n".join([*lines, where(output, DECISIONS)])
+
+
+def _on_drift(manifest: Manifest) -> Iterator[str]:
+    if manifest.drifted:
+        yield f"  {manifest.drifted:,} show drift: they lie outside the training range"
+        yield from (f"    {name_row(ids)}" for ids in manifest.drifted_ids)
+        if 0 < len(manifest.drifted_ids) < manifest.drifted:
+            yield "    and others, which the column drifted marks"
 
 
 def where(output: Output, name: str) -> str:

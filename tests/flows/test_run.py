@@ -48,6 +48,14 @@ def test_the_terminal_shows_the_stages_and_a_summary_and_little_else(radon):
     assert len((done.stdout + done.stderr).splitlines()) < 30
 
 
+def test_a_high_pareto_k_is_in_the_summary_and_the_manifest(radon):
+    folder, done = radon
+    manifest = json.loads((folder / "run" / "manifest.json").read_text())
+
+    assert "Pareto k" in done.stdout
+    assert any("Pareto k" in warning for warning in manifest["warnings"])
+
+
 def test_one_worker_gives_the_decisions_of_two(radon, pdt_command):
     folder, _ = radon
 
