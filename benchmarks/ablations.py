@@ -34,6 +34,7 @@ RULES = {
     "outliers set aside": {"pdt.learning.screening.outliers": lambda e: np.zeros(len(e), bool)},
     "copies count once": {"pdt.evaluation.dependence._copies": lambda e: e.groups},
     "blocks of neighbours": {"pdt.evaluation.dependence._blocks": lambda e: e.groups},
+    "fewer blocks for slow errors": {"pdt.evaluation.dependence._effective_rows": len},
     "unless sorted by outcome": {"pdt.evaluation.dependence._is_sorted_by_outcome": lambda e: 0},
     "blending": {"pdt.correctors.blend._weigh": lambda losses, _: _winner(losses)},
     "an equal say for each size": {"pdt.correctors.blend.N_BANDS": 1},

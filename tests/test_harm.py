@@ -26,6 +26,7 @@ def test_exact_draws_are_kept_and_no_fault_is_named(name):
     ("name", "most_risk"),
     [
         ("promotion after like rates", 1.02),
+        ("slump after like rates", 1.02),
         ("biased, sorted by outcome", 0.8),
         ("sizes to 10,000, 20% high, squared", 0.8),
         ("a table of costs", 0.95),
@@ -66,7 +67,8 @@ def test_best_sellers_get_large_decisions_and_count_in_the_report():
         ("exact, five copies of each row", 100, 100),
         ("the same, with new draws", 100, 100),
         ("the same, for counts", 80, 100),
-        ("exact, autocorrelation 0.97", 8, 12),
+        ("exact, autocorrelation 0.97", 5, 12),
+        ("the same, 120 rows", 2, 4),
         ("exact, five such series", 8, 40),
         ("exact 1.6% event, level 0.98", 100, 100),
         ("promotion after equal rates", 1000, 1000),

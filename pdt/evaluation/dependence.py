@@ -60,7 +60,21 @@ def _blocks(evidence: Evidence) -> Indices:
         totals, length = totals[:-1:2] + totals[1::2], 2 * length
     if not reach:
         return evidence.groups
-    return clusters * max(n_clusters // (BLOCK_LENGTHS * reach), FEWEST_BLOCKS) // n_clusters
+    n_blocks = max(n_clusters // (BLOCK_LENGTHS * reach), FEWEST_BLOCKS)
+    if n_clusters == len(evidence):
+        n_blocks = min(n_blocks, _effective_rows(evidence))
+    return clusters * n_blocks // n_clusters
+
+
+def _effective_rows(evidence: Evidence) -> int:
+    """Return n (1 - r) / 2, where r is the neighbours' correlation if the spread is right.
+
+    Errors that hardly move from row to row have shown only a little of that spread.
+    """
+    errors = (evidence.outcomes - evidence.summary.location) / evidence.scales
+    ordered = errors[np.argsort(evidence.groups)]
+    variance = min(np.var(ordered[k:] - ordered[:-k]) for k in LAGS)
+    return int(np.clip(len(errors) * variance / 4, 2, len(errors)))
 
 
 def _errors(evidence: Evidence) -> Array:

@@ -19,7 +19,8 @@ from pdt.evaluation.robust import robust_scale, winsorised
 
 KEPT = np.array([candidate.start == Start.PLUG_IN for candidate in CANDIDATES], dtype=np.float64)
 UNITS = np.array([candidate.unit for candidate in CANDIDATES])
-FADE_LENGTH = 4.0
+FADE_LENGTH = 1.5
+SLOPE_SLACK = 0.2  # a slope this near to 0 or 1 is taken for that
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,6 @@ def _share_to_follow(evidence: Evidence) -> float:
 
     A model that exaggerates the differences between rows will do so beyond them too. One that has
     met only rows that are alike has shown nothing, and may well be right about one that is not.
-    One whose slope may be 0, but not 1, is useless.
     """
     location, spread = evidence.summary.location, evidence.summary.spread
     x, y = location - location.mean(), evidence.outcomes - evidence.outcomes.mean()
@@ -104,8 +104,8 @@ def _share_to_follow(evidence: Evidence) -> float:
         return 1.0
     residuals = y - x * (x @ y) / (x @ x)
     error = np.linalg.norm(np.bincount(evidence.clusters, x * residuals))
-    slope, margin = x @ y / signal, 2 * max(error, np.linalg.norm(x * spread)) / signal
-    return float(min(slope + margin, 1)) if slope + margin >= 1 or slope > margin else 0.0
+    steepest = (x @ y + 2 * max(error, np.linalg.norm(x * spread))) / signal
+    return 0.0 if steepest < SLOPE_SLACK else 1.0 if steepest > 1 - SLOPE_SLACK else float(steepest)
 
 
 def _typical_error(evidence: Evidence) -> float:
