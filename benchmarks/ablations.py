@@ -11,6 +11,7 @@ import sys
 import tempfile
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -22,6 +23,7 @@ from benchmarks.suites import SUITES
 from pdt.correctors import blend
 from pdt.correctors.cross_fit import Family
 from pdt.correctors.curves.candidates import CANDIDATES
+from pdt.correctors.curves.corrector import CurveCorrector
 from pdt.correctors.ratios import NAME
 from pdt.decisions.constraints import BY_THE_MODEL
 from pdt.decisions.support import Support
@@ -51,7 +53,7 @@ RULES = {
     "intervals widened": {
         f"pdt.learning.{name}.CROSS_VALIDATION_ALLOWANCE": 1 for name in ("proposal", "main_fit")
     },
-    "slow fading": {f"{SEARCH}.search.FADE_LENGTH": 0},
+    "slow fading": {f"{SEARCH}.search.CurveCorrector": partial(CurveCorrector, fade_length=0)},
     "following only as far as the rows allow": {f"{SEARCH}.search._share_to_follow": lambda e: 1},
     "positions by rank": {f"{SEARCH}.features.RANK_SHARE": 0},
     "a floor under noisy features": {f"{SEARCH}.features.NOISE_FLOOR": 1e-9},

@@ -16,6 +16,8 @@ def _from_version_1(name: str, fields: Fields) -> Fields:
     match name:
         case "Features":
             return fields | {"n_cosines": (40, 8, 3), "grid_size": 97}
+        case "LearnedCorrector":
+            return fields | {"fade_length": 0.0, "least_trust": 1.0 - fields["follows_model"]}
         case "Rule":
             return {"members" if key == "voices" else key: each for key, each in fields.items()}
         case "Run":

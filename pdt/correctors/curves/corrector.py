@@ -24,16 +24,17 @@ def units_of(rows: Rows, log_scale: Array) -> Array:
 class CurveCorrector(Corrector):
     """Decides ``kept × plug-in + sum over units of unit × (basis @ weights)``.
 
-    A row beyond the training range keeps the correction at the range's edge. That fades to none
-    over one more range's width, or over ``fade_length`` times its own size if that is more. A model
-    that has proved to exaggerate is instead followed from the edge by the share ``follows_model``.
+    Beyond the training range, the model is followed from the range's edge by the share
+    ``follows_model``. The correction there fades to the share ``least_trust`` of itself, over one
+    more range's width, or over ``fade_length`` times its own size if that is more.
     """
 
     features: Features
     kept: float
     weights: Array  # (n_columns, 4): one column for each Unit, then the pilot's log scale
     follows_model: float = 1.0
-    fade_length: float = 0.0
+    least_trust: float = 0.0
+    fade_length: float = 1.0
     # Only format version 1 has networks. Their outputs add to the units' multiples.
     layers: tuple[Array, ...] = ()
     network_weights: Array | None = None
@@ -48,11 +49,9 @@ class CurveCorrector(Corrector):
         learned = np.einsum("ij,ij->i", multiples, units_of(rows, log_scale))
         at_edge = summary.plug_in - rows.overshoot
         correction = learned - (1 - self.kept) * at_edge
-        if self.follows_model < 1:
-            return cast(Array, at_edge + correction + self.follows_model * rows.overshoot)
         stretch = np.maximum(np.abs(correction) * (self.fade_length / self.features.width[0]), 1)
-        trust = np.maximum(1 - rows.remoteness / stretch, 0)
-        return cast(Array, summary.plug_in + trust * correction)
+        trust = np.maximum(1 - rows.remoteness / stretch, self.least_trust)
+        return cast(Array, at_edge + self.follows_model * rows.overshoot + trust * correction)
 
     def outside(self, summary: Summary) -> Mask:
         return self.features.outside(summary)

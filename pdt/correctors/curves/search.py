@@ -19,8 +19,7 @@ from pdt.evaluation.robust import robust_scale, winsorised
 
 KEPT = np.array([candidate.start == Start.PLUG_IN for candidate in CANDIDATES], dtype=np.float64)
 UNITS = np.array([candidate.unit for candidate in CANDIDATES])
-FADE_LENGTH = 1.5
-SLOPE_SLACK = 0.2  # a slope this near to 0 or 1 is taken for that
+SLOPE_SLACK = 0.2  # a slope this near to 0 is useless, and one this far from 1 stops all fading
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class Curves:
             kept=float(1 - shares @ (1 - KEPT)),
             weights=np.column_stack([weights, self.starts.log_scale]),
             follows_model=self.follows_model,
-            fade_length=FADE_LENGTH,
+            least_trust=min((1 - self.follows_model) / SLOPE_SLACK, 1),
         )
 
 
@@ -105,7 +104,7 @@ def _share_to_follow(evidence: Evidence) -> float:
     residuals = y - x * (x @ y) / (x @ x)
     error = np.linalg.norm(np.bincount(evidence.clusters, x * residuals))
     steepest = (x @ y + 2 * max(error, np.linalg.norm(x * spread))) / signal
-    return 0.0 if steepest < SLOPE_SLACK else 1.0 if steepest > 1 - SLOPE_SLACK else float(steepest)
+    return float(min(steepest, 1)) if steepest > SLOPE_SLACK else 0.0
 
 
 def _typical_error(evidence: Evidence) -> float:
