@@ -86,6 +86,12 @@ def test_an_absurd_main_fit_is_outvoted_by_sound_refits():
     assert excess_risk(decisions, NEW, 0.7) < 0.02
 
 
+def test_a_few_rows_of_one_refit_do_not_vouch_for_the_main_fit():
+    findings, _ = committee([shifted(by) for by in (0, 0, 9, 9, 9, 9)], n_rows=8)
+
+    assert findings.ruling != "calibrated"
+
+
 def test_a_sound_main_fit_among_poor_refits_earns_no_claim():
     findings, _ = committee([shifted(by) for by in (0, 3, -2, 1.5)])
 

@@ -20,10 +20,12 @@ def gate(
 
     ``propose(corrects)`` gives the scheme's rule, with trained correctors or with none. One with
     none, such as the refits' average, or one from very few rows, has to gain beyond doubt.
-    ``like_main`` marks the rows that speak for the main fit. With none, nothing vouches for it.
+    ``like_main`` marks the rows that speak for the main fit. If they are few, all rows are tested,
+    and if there are none, it counts as refuted.
     """
     tested = evidence if like_main is None else evidence[like_main]
-    refuted, enough = not len(tested) or is_miscalibrated(tested), enough_to_learn(evidence)
+    refuted = not len(tested) or is_miscalibrated(tested if enough_to_learn(tested) else evidence)
+    enough = enough_to_learn(evidence)
     proposal = propose(refuted)
     gain = proposal.comparison.gain_over_plug_in
     if (gain.value if refuted and enough else gain.low) > 0:

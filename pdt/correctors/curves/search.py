@@ -96,8 +96,10 @@ def _share_to_follow(evidence: Evidence) -> float:
     A model that exaggerates the differences between rows will do so beyond them too. One that has
     met only rows that are alike has shown nothing, and may well be right about one that is not.
     """
-    location, spread = evidence.summary.location, evidence.summary.spread
+    location = evidence.summary.location
     x, y = location - location.mean(), evidence.outcomes - evidence.outcomes.mean()
+    # A predictive that is wider than the outcomes themselves says nothing by its width.
+    spread = evidence.summary.spread * min(y.std() / np.median(evidence.scales), 1)
     signal = x @ x - len(x) * (NOISE_FLOOR * np.median(spread)) ** 2
     if not signal > 0:
         return 1.0
