@@ -46,7 +46,8 @@ RULES = {
     "telling fits that disagree": {"pdt.learning.committee.DISAGREEMENT": np.inf},
     "one corrector for refits that agree": {"pdt.learning.committee.DISAGREEMENT": 0},
     "dropping poor refits": {"pdt.learning.committee.DROP_SIGMAS": 30},
-    "item shifts": {"pdt.learning.backtests.add_item_shifts": lambda evidence, fit, *_: fit},
+    "item shifts": {"pdt.correctors.items.PSEUDO_ROWS": (np.inf,)},
+    "holding back": {"pdt.learning.backtests.MOST_HARM": np.inf},
     "judging against the main fit": {
         "pdt.learning.committee.against_main_fit": lambda proposal, *_: proposal.comparison
     },

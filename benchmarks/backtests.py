@@ -23,9 +23,9 @@ from pdt_flows.config import Config
 MODELS = Path(__file__).parent / "models" / "counts.py"
 
 
-def cases(folder, end=1.0):
+def cases(folder, end=1.0, tables=(demand_tables.restaurant, demand_tables.bakery)):
     """Yield each case's name and trial, on the share ``end`` of each table's dates."""
-    for read in (demand_tables.restaurant, demand_tables.bakery):
+    for read in tables:
         table, path = read(), folder / f"{read.__name__}.parquet"
         dates = np.sort(table["date"].unique())
         dates = dates[: int(end * len(dates))]

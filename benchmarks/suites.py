@@ -2,7 +2,7 @@
 except radon's table, and the earlier dates of the backtests' tables.
 """
 
-from benchmarks import backtests, harm, honesty, trials
+from benchmarks import backtests, demand_tables, harm, honesty, trials
 from benchmarks.decisions import LEVELS, SIZES, loss_of
 from benchmarks.real_tables import DEVELOPMENT, make_split
 from pdt.storage.location import Location
@@ -49,9 +49,15 @@ def refits(folder):
         yield "radon", trials.of_job(*bind(config), work)
 
 
+def seasonal():
+    table = demand_tables.store_items()
+    return table[table["item"].isin(table["item"].unique()[::25])]
+
+
 def over_time(folder):
+    sources = demand_tables.restaurant, demand_tables.bakery, seasonal
     for end in (0.55, 0.7, 0.85):
-        for name, trial in backtests.cases(folder, end):
+        for name, trial in backtests.cases(folder, end, sources):
             yield ", ".join(map(str, name)), trial
 
 

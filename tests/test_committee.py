@@ -92,6 +92,18 @@ def test_a_few_rows_of_one_refit_do_not_vouch_for_the_main_fit():
     assert findings.ruling != "calibrated"
 
 
+def test_a_correction_that_did_much_harm_in_one_window_is_held_back():
+    rng, scheme = np.random.default_rng(0), Backtests(Learner(), Resampling("time"))
+    dates = np.arange(4000) // 20
+    outcomes = np.where((dates >= 140) & (dates < 160), -0.3, 1) + rng.normal(size=4000)
+    rows = evidence_of(np.zeros(4000), outcomes, rng, dates)
+    windows = {fit: rows[scheme.split(dates, fit).held_out] for fit in range(1, 6)}
+
+    decided = scheme.learn(windows, {0: rows}).rule.decide({0: rows.summary})
+
+    assert 0 < np.mean(decided.decision - decided.plug_in) < 0.3  # most windows ask for 1
+
+
 def test_a_sound_main_fit_among_poor_refits_earns_no_claim():
     findings, _ = committee([shifted(by) for by in (0, 3, -2, 1.5)])
 

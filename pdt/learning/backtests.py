@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pdt.arrays import Array, Indices
-from pdt.correctors.items import add_item_shifts
+from pdt.correctors.cross_fit import CrossFit
+from pdt.correctors.items import ItemCorrector, add_item_shifts
 from pdt.correctors.priors import kept_share
 from pdt.decisions.rule import MAIN
 from pdt.evaluation.dependence import with_dependent_rows_grouped
@@ -19,6 +20,7 @@ from pdt.learning.proposal import Proposal, uncorrected
 from pdt.learning.scheme import N_PROBE_ROWS, ByFit, Scheme, with_range_of_all_fits
 
 CLEARLY_WORSE, CLEARLY_WIDER = 1.25, 3
+MOST_HARM = 0.1  # of the plug-in's risk, in any window
 
 
 @dataclass(frozen=True)
@@ -53,12 +55,27 @@ class Backtests(Scheme):
                 recency = by_date.clusters / (by_date.n_clusters - 1)
                 kept = kept_share(learner.prior_weight or 0)
                 fit = add_item_shifts(evidence, fit, windows, recency, kept)
+                fit = _held_back(evidence, windows, fit)
             proposal = Proposal.of(evidence, windows, fit, learner)
             comparison = _for_the_next_window(evidence, windows, proposal)
             return replace(proposal, comparison=comparison)
 
         findings = with_range_of_all_fits(gate(evidence, propose), evidence, probes[MAIN])
         return replace(findings, counts=dict(counts))
+
+
+def _held_back(evidence: Evidence, windows: Indices, fit: CrossFit) -> CrossFit:
+    """Shrink a correction that did much harm in some window, as when a season turns."""
+    theirs = evidence.losses(evidence.plug_in)
+    excess = evidence.losses(evidence.choose(fit.held_out)) - theirs
+    harm = (np.bincount(windows, excess) / np.bincount(windows)).max()
+    allowed = MOST_HARM * abs(theirs.mean())
+    if not harm > allowed:
+        return fit
+    assert isinstance(fit.corrector, ItemCorrector)
+    share, plug_in = float(allowed / harm), evidence.summary.plug_in
+    held_out = plug_in + share * (fit.held_out - plug_in)
+    return replace(fit, corrector=replace(fit.corrector, kept=share), held_out=held_out)
 
 
 def _for_the_next_window(evidence: Evidence, windows: Indices, proposal: Proposal) -> Comparison:
