@@ -41,7 +41,7 @@ class Committee(Scheme):
         like_main = _agrees_with_main(evidence, owners, probes)
 
         def propose(corrects: bool) -> Proposal:
-            fit, own = uncorrected(evidence), {}
+            fit, own = uncorrected(evidence), dict[int, CrossFit]()
             if corrects:
                 fit, own = self._cross_fit(evidence, owners, folds, agree=bool(like_main.all()))
             kept = _competitive(evidence, owners, fit.held_out)
